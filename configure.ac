@@ -1,0 +1,32 @@
+AC_INIT([cuboidfs], [0.1.0])
+AC_CONFIG_SRCDIR([src/base/error.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+: "${CFLAGS=-O2 -g}"
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+
+PKG_CHECK_MODULES([ENGINE], [glib-2.0 >= 2.68 inih libzstd liblz4 zlib libxxhash libprotobuf-c yajl])
+PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12])
+PKG_CHECK_MODULES([CHECK], [check])
+
+AC_DEFUN([REQUIRE_LIBRARY], [AC_SEARCH_LIBS([$1], [$2], [], [AC_MSG_ERROR([lib$2 is missing; on Debian, install $3])])])
+REQUIRE_LIBRARY([sqrt], [m], [libc6-dev])
+REQUIRE_LIBRARY([roaring_bitmap_create], [roaring], [libroaring-dev])
+REQUIRE_LIBRARY([pg_query_parse_protobuf], [pg_query], [libpg-query-dev])
+REQUIRE_LIBRARY([snappy_compress], [snappy], [libsnappy-dev])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [CHECKING_CFLAGS=-Werror])
+AC_ARG_WITH([sanitizer], [AS_HELP_STRING([--with-sanitizer=LIST], [build with -fsanitize=LIST])],
+  [CHECKING_CFLAGS="$CHECKING_CFLAGS -fsanitize=$withval -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([CHECKING_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,51 @@
+/* The one group-by, for building a cuboid, merging its runs and answering a query; and the plain scan. */
+#pragma once
+
+#include "aggregate/relation.h"
+
+/* Keep only the groups that may be among the first `count` by one aggregate, NULL last. Ties are all kept, and so
+ * may other groups be. */
+typedef struct {
+    uint64_t count; /* 0: keep all */
+    size_t aggregate;
+    bool descending;
+} Top;
+
+typedef struct {
+    const Expr *const *keys; /* with none, a sink gets exactly one row */
+    size_t key_count;
+    const Expr *const *aggregates; /* EXPR_AGGREGATE nodes */
+    size_t aggregate_count;
+    const Expr *filter; /* on top of the scan's, or NULL */
+
+    /* Either a sink, which gets the keys and then the aggregates, on the calling thread... */
+    Sink sink;
+    Top top;
+    /* ...or a rollup, sorted by the codes of its keys, which fit 64 bits. A text key must be a plain field.
+     * Each aggregate has a state there; that of min or max over anything but text is one column of codes. */
+    TableWriter *writer;
+
+    /* Set before the sink's first call: rows come ordered by the keys' values, text by bytes, NULL last. */
+    bool is_ordered;
+    uint64_t group_count; /* set at the end */
+} Grouping;
+
+typedef struct {
+    const Relation *relation;
+    const Expr *filter; /* NULL for every row */
+    Task *task;
+    Folder *spill_folder; /* with NULL, running out of memory fails */
+    Codec spill_codec;
+    size_t sample_step; /* above 1, only every so-manieth block is read */
+
+    uint64_t rows_read, spill_count, spilled_bytes; /* added to by the scan */
+} Scan;
+
+/* Fills every grouping in one pass. */
+bool aggregate_run(Scan *scan, Grouping *groupings, size_t count, Error *error);
+
+/* For table_writer_new. */
+size_t aggregate_column_count(const Grouping *grouping);
+
+/* Gives the sink these trees for each row that passes, in stored order, and stops after `limit` rows. */
+bool scan_rows(Scan *scan, const Expr *const *columns, size_t column_count, uint64_t limit, Sink sink, Error *error);

@@ -1,0 +1,24 @@
+/* Exact numbers of up to 38 digits, and numbers in their plain spelling. */
+#pragma once
+
+#include "base/vector.h"
+
+enum { DECIMAL_DIGITS_MAX = 38 };
+
+/* 10^exponent, for 0 to 38. */
+Int128 decimal_power(int exponent);
+
+static inline bool decimal_fits(Int128 units)
+{
+    const Int128 limit = (Int128)10000000000000000000ULL * 10000000000000000000ULL;
+    return units > -limit && units < limit;
+}
+
+/* Rounds half away from zero when the scale shrinks. False past 38 digits. */
+bool decimal_rescale(Int128 units, int from_scale, int to_scale, Int128 *result);
+
+/* The nearest double. */
+double decimal_to_float(Int128 units, int scale);
+
+/* "12" is an int, "-0.10" a decimal(2), "1e3" a float. False if it is no number or has over 38 digits. */
+bool number_parse(Slice text, Value *value);

@@ -1,0 +1,43 @@
+/* One query or job: its memory budget, its threads, and the means to stop it. */
+#pragma once
+
+#include "base/memory.h"
+
+typedef struct {
+    Budget *parent_budget;
+    const char *memory_setting; /* names `memory_bytes` in errors */
+    size_t memory_bytes;        /* 0: only the parent limits it */
+    int64_t timeout_ms;         /* 0: none */
+    unsigned threads;           /* 0: every core */
+    bool background;            /* its helper threads yield the processor to queries */
+} TaskOptions;
+
+Task *task_new(const TaskOptions *options);
+void task_free(Task *task);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
+
+Budget *task_budget(const Task *task);
+unsigned task_threads(const Task *task);
+
+/* From any thread. */
+void task_cancel(Task *task);
+
+/* Makes every later task_check fail with `error`. The first failure wins. */
+void task_fail(Task *task, const Error *error);
+
+/* False once the task is cancelled, late or out of memory. Every long loop calls it at least each 50 ms. */
+bool task_check(Task *task, Error *error);
+
+/* Lowers the calling thread's priority for good, as a background task's helpers have it. */
+void task_enter_background(void);
+
+/* `worker` is below task_threads, and no two calls of one task_parallel run at once with the same. */
+typedef bool TaskStep(void *context, size_t index, unsigned worker, Error *error);
+
+/* Calls `step` for each index below `count`. Indexes start in order, on the calling thread and on helpers.
+ * After a failure no new index starts, and the error is that of the lowest index that failed.
+ * Helpers may never come, so a step may wait only for lower indexes. Calls may nest. */
+bool task_parallel(Task *task, size_t count, TaskStep *step, void *context, Error *error);
+
+/* As task_parallel, on at most `workers` threads. */
+bool task_parallel_on(Task *task, unsigned workers, size_t count, TaskStep *step, void *context, Error *error);

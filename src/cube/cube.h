@@ -1,0 +1,90 @@
+/* A cube as one build left it: its definition bound to stored tables. Immutable, and shared by threads. */
+#pragma once
+
+#include "aggregate/relation.h"
+#include "config/definition.h"
+#include "cube/state.h"
+
+#include <stdatomic.h>
+
+typedef enum {
+    COLUMN_SOURCE, /* read by a measure, a filter or a join, but no dimension */
+    COLUMN_DIMENSION,
+    COLUMN_LOOKUP,
+    COLUMN_EXTENDED,
+    COLUMN_TIME, /* the time column, and what it brings: day_start, hour_of_day, ... */
+} ColumnRole;
+
+/* A name that users may filter and group by. */
+typedef struct {
+    const char *name;
+    const char *lookup; /* the lookup that it belongs to, or NULL; `lookup.name` always finds it */
+    bool needs_lookup;  /* the bare name means another column, or is ambiguous */
+    ColumnRole role;
+    Type type;
+    uint32_t field; /* for COLUMN_TIME, the time field: use cube_column_expr */
+    Grain grain;    /* of a *_start column */
+} CubeColumn;
+
+typedef struct {
+    const char *name;
+    const Expr *expr; /* bound: arithmetic over EXPR_AGGREGATE nodes and calls of "previous" */
+} CubeMeasure;
+
+/* A cuboid with time columns holds the time field itself, floored by zone_floor at the finest grain among them
+ * (by calendar_floor, if times do not shift). It serves only trees that are constant over each of those buckets. */
+typedef struct {
+    const CuboidState *state;
+    Relation relation;
+    Grain time_grain; /* GRAIN_NONE if it holds exact times, or none */
+    const Zone *time_zone;
+    _Atomic uint64_t *hits;
+} Cuboid;
+
+typedef struct {
+    const char *name;
+    Relation relation; /* the lookup alone, with a field for each of its columns */
+    uint32_t matched_field;
+} CubeLookup;
+
+typedef struct {
+    const char *name;
+    const CubeState *state;
+    const Definition *definition; /* as it was built */
+    const Field *fields;
+    size_t field_count;
+    const CubeColumn *columns;
+    size_t column_count;
+    const CubeMeasure *measures;
+    size_t measure_count;
+    const CubeLookup *lookups; /* in the order of the definition */
+    size_t lookup_count;
+    const Cuboid *cuboids;
+    size_t cuboid_count;
+
+    /* Every source row. A scan of it must apply `row_filter`, which is the source's filter and the inner joins, or
+     * NULL. Cuboids have it applied already. */
+    Relation flat;
+    const Expr *row_filter;
+
+    bool has_time;
+    uint32_t time_field;
+    bool time_shifts; /* it holds instants in UTC, not dates or times as they were written */
+} Cube;
+
+/* Opens the newest generation, which stays pinned. ERROR_NOT_BUILT if there is none. */
+Cube *cube_open(Folder *folder, const char *name, Budget *budget, Error *error);
+Cube *cube_ref(Cube *cube);
+void cube_unref(Cube *cube);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cube, cube_unref)
+
+uint64_t cube_generation(const Cube *cube);
+bool cube_is_outdated(const Cube *cube);
+Folder *cube_folder(const Cube *cube);
+
+/* In any letter case. `lookup` may be NULL. An error suggests the nearest name. */
+const CubeColumn *cube_find_column(const Cube *cube, const char *lookup, const char *name, Error *error);
+const CubeMeasure *cube_find_measure(const Cube *cube, const char *name, Error *error);
+
+/* The column as a tree over fields, as someone in `zone` sees it. */
+const Expr *cube_column_expr(Arena *arena, const Cube *cube, const CubeColumn *column, const Zone *zone);

@@ -1,0 +1,121 @@
+/* The one expression tree, for cube.ini, paths and SQL. Nodes live in an arena and never change once made.
+ *
+ * The parser gives a tree with names and no types. Binding turns names into numbered columns, checks types, and
+ * adds casts, so that the operands of a comparison have one type and constant parts are folded. */
+#pragma once
+
+#include "base/vector.h"
+#include "base/zone.h"
+
+typedef enum {
+    EXPR_CONSTANT,
+    EXPR_NAME, /* before binding only */
+    EXPR_COLUMN,
+    EXPR_CALL,
+    EXPR_AGGREGATE,
+} ExprKind;
+
+/* Calls that other folders build or recognise. Every other function is OP_FUNCTION and goes by its name. */
+typedef enum {
+    OP_FUNCTION,
+    OP_AND, /* two or more operands */
+    OP_OR,
+    OP_NOT,
+    OP_EQUAL,
+    OP_NOT_EQUAL,
+    OP_LESS,
+    OP_LESS_EQUAL,
+    OP_GREATER,
+    OP_GREATER_EQUAL,
+    OP_IN, /* the first operand is one of the others */
+    OP_IS_NULL,
+    OP_ADD,
+    OP_SUBTRACT,
+    OP_MULTIPLY,
+    OP_DIVIDE, /* gives a float, and NULL for a zero divisor */
+    OP_CAST,
+    OP_TO_LOCAL,   /* an instant as wall-clock time in `zone` */
+    OP_TRUNCATE,   /* calendar_floor at `grain`; keeps its operand's type */
+    OP_ZONE_FLOOR, /* zone_floor at `grain` in `zone` */
+    OP_HOUR_OF_DAY,
+    OP_DAY_OF_WEEK,
+    OP_BUCKET, /* a stable hash of the first operand, NULL included, modulo the second */
+} Operator;
+
+/* Binding rewrites avg as sum over count, so it is not here. */
+typedef enum {
+    AGGREGATE_COUNT, /* no operand for count(*) */
+    AGGREGATE_SUM,
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+    AGGREGATE_COUNT_DISTINCT,
+    AGGREGATE_APPROX_DISTINCT,
+    AGGREGATE_PERCENTILE, /* x as a float, a constant float */
+    AGGREGATE_TOP_N,      /* x, weight, a constant int; gives JSON text */
+    AGGREGATE_VAR_SAMP,   /* x as a float; stddev is the root of this */
+    AGGREGATE_VAR_POP,
+    AGGREGATE_CORR,      /* two floats */
+    AGGREGATE_INTERSECT, /* x, a label from 0, the constant number of labels: how many x have every label */
+} Aggregate;
+
+typedef struct Expr Expr;
+struct Expr {
+    ExprKind kind;
+    Type type;
+    Operator op;
+    Aggregate aggregate;
+    const Expr *const *args;
+    size_t arg_count;
+    const Expr *filter; /* an aggregate's FILTER (WHERE ...), or NULL */
+    Value value;        /* of a constant */
+    uint32_t column;
+    const char *qualifier; /* of a name, or NULL */
+    const char *name;      /* of a name, a column or a function */
+    Grain grain;
+    const Zone *zone;
+    int position; /* byte offset in the text plus one; 0 if made by hand */
+};
+
+const Expr *expr_parse(Arena *arena, const char *text, Error *error);
+
+typedef struct {
+    /* Gives the bound tree that a name stands for. */
+    const Expr *(*resolve)(void *context, const Expr *name, bool in_aggregate, Error *error);
+    /* Optional. May claim an unbound call, such as previous(M), by setting `bound`. */
+    bool (*claim)(void *context, const Expr *call, const Expr **bound, Error *error);
+    void *context;
+    bool allows_aggregates;
+    bool allows_now;
+    int64_t now_us; /* wall-clock time */
+} Scope;
+
+const Expr *expr_bind(Arena *arena, const Expr *parsed, const Scope *scope, Error *error);
+
+/* Bound nodes made by hand. expr_call and expr_aggregate check types and add casts as binding does. */
+const Expr *expr_constant(Arena *arena, Value value);
+const Expr *expr_column(Arena *arena, uint32_t column, const char *name, Type type);
+const Expr *expr_call(Arena *arena, Operator op, const Expr *const *args, size_t count, Error *error);
+const Expr *expr_cast(Arena *arena, const Expr *operand, Type type, Error *error);
+const Expr *expr_aggregate(Arena *arena, Aggregate aggregate, const Expr *const *args, size_t count, const Expr *filter,
+                           Error *error);
+/* One of the five time operators, over a date or a timestamp. */
+const Expr *expr_time_call(Arena *arena, Operator op, const Expr *time, Grain grain, const Zone *zone);
+/* Either may be NULL, which stands for true. */
+const Expr *expr_and(Arena *arena, const Expr *left, const Expr *right);
+
+/* Of bound trees; either may be NULL. */
+bool expr_equal(const Expr *a, const Expr *b);
+/* SQL text that is equal for equal trees, with columns by name. Stable, so it may be stored. */
+const char *expr_text(Arena *arena, const Expr *expr);
+
+/* Parents first, an aggregate's filter included. Children are visited only if `visit` returns true. */
+void expr_walk(const Expr *expr, bool (*visit)(void *context, const Expr *node), void *context);
+/* Parents first. `replace` gives a node's replacement, of the same type, or NULL to look inside it. */
+const Expr *expr_rewrite(Arena *arena, const Expr *expr, const Expr *(*replace)(void *context, const Expr *node),
+                         void *context);
+
+/* Evaluates a bound tree with no aggregates over `count` rows, at most BATCH_ROWS. `columns` is indexed by
+ * Expr.column; only those that the tree uses are read. The result is in `scratch` or is one of the inputs.
+ * Exact arithmetic turns wide rather than wrap, and fails past 38 digits. */
+bool expr_evaluate(const Expr *expr, const Vector *columns, size_t count, Arena *scratch, Vector *result,
+                   Error *error);

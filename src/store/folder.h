@@ -1,0 +1,42 @@
+/* One cube's stored files and their commits.
+ *
+ * 1. A data file never changes once it is finished, and its name is never used again.
+ * 2. A commit syncs the new files, links a manifest as generation N+1, which fails if that exists, and syncs the
+ *    folder. So a crash leaves the old generation or the new one.
+ * 3. A file is removed only when no generation that is the newest, or pinned by any process, lists it. */
+#pragma once
+
+#include "base/task.h"
+
+typedef struct Folder Folder;
+
+/* Touches nothing on disk. Tables and dictionaries that are opened from it count their caches against `budget`. */
+Folder *folder_new(const char *path, Budget *budget);
+Folder *folder_ref(Folder *folder);
+void folder_unref(Folder *folder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_unref)
+const char *folder_path(const Folder *folder);
+
+/* A committed state. Its files stay until it is freed. */
+typedef struct Generation Generation;
+
+/* Pins the newest generation; sets NULL if nothing was ever committed. */
+bool folder_pin(Folder *folder, Generation **generation, Error *error);
+void generation_free(Generation *generation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Generation, generation_free)
+uint64_t generation_number(const Generation *generation);
+/* The bytes that were given to folder_commit. */
+Slice generation_content(const Generation *generation);
+/* Whether any process has committed since. At most two system calls. */
+bool generation_is_outdated(const Generation *generation);
+
+/* Makes this Folder the only writer, waiting for any other; then fences a paused one and clears its leftovers. */
+bool folder_lock(Folder *folder, Task *task, Error *error);
+/* Removes every file that rule 3 allows, uncommitted ones included, and lets the next writer in. */
+void folder_unlock(Folder *folder);
+
+/* Needs the lock. `files` is every data file that the new generation uses, ended by NULL. */
+bool folder_commit(Folder *folder, Slice content, const char *const *files, Error *error);
+
+/* Removes what rule 3 allows, unless a writer is at work. */
+void folder_sweep(Folder *folder);
