@@ -1,0 +1,56 @@
+/* Everything that changes a cube's stored data. Each request ends in one commit, or changes nothing. */
+#pragma once
+
+#include "config/definition.h"
+#include "config/settings.h"
+#include "cube/cube.h"
+
+typedef enum {
+    BUILD_UPDATE,  /* the `build` verb */
+    BUILD_REFRESH, /* `argument` is a range of times, or NULL */
+    BUILD_MERGE,   /* likewise */
+    BUILD_FORGET,  /* `argument` is a source, as sources.csv names it */
+    BUILD_PURGE,
+    BUILD_OPTIMIZE,
+    BUILD_ABSORB, /* adds what the streams hold, and looks at no file. Does nothing if the cube was never built */
+} BuildVerb;
+
+/* Each is optional, and may be called from any of the task's threads, but never from two at once. */
+typedef struct {
+    void (*log)(void *context, const char *line);
+    /* A step starts, which ends the one before it. */
+    void (*step)(void *context, const char *name);
+    /* Of the whole request, from 0 to 1. */
+    void (*progress)(void *context, double fraction);
+    void *context;
+} BuildObserver;
+
+/* Where a cube's data comes from and goes to. */
+typedef struct {
+    const char *name;
+    const char *store_path;  /* relative source paths start here */
+    const char *ingest_path; /* a folder for the ingest log, outside `folder`; made when first needed */
+    Folder *folder;
+} BuildSite;
+
+typedef struct CuboidDemand CuboidDemand;
+
+typedef struct {
+    BuildVerb verb;
+    const char *argument;
+    bool force;
+    BuildSite site;
+    /* For BUILD_UPDATE and BUILD_REFRESH. The other verbs keep the definition that was last built. */
+    const Definition *definition;
+    const Settings *settings;
+    const CuboidDemand *demand; /* what queries wanted (build/cuboids.h), or NULL */
+    Task *task;
+    BuildObserver observer;
+} BuildRequest;
+
+/* Takes the folder's lock, waiting for any other builder. Commits nothing if there is nothing to do.
+ * BUILD_PURGE also removes the ingest log, and leaves a cube that is not built; `drop` starts with it. */
+bool build_run(const BuildRequest *request, Error *error);
+
+/* Whether the definition or a source file differs from what `cube` was built from. Reads no file's content. */
+bool build_is_stale(const BuildSite *site, const Cube *cube, const Definition *definition);
