@@ -18,6 +18,7 @@ PKG_CHECK_MODULES([CHECK], [check])
 
 AC_DEFUN([REQUIRE_LIBRARY], [AC_SEARCH_LIBS([$1], [$2], [], [AC_MSG_ERROR([lib$2 is missing; on Debian, install $3])])])
 REQUIRE_LIBRARY([sqrt], [m], [libc6-dev])
+REQUIRE_LIBRARY([dlopen], [dl], [libc6-dev])
 REQUIRE_LIBRARY([roaring_bitmap_create], [roaring], [libroaring-dev])
 REQUIRE_LIBRARY([pg_query_parse_protobuf], [pg_query], [libpg-query-dev])
 REQUIRE_LIBRARY([snappy_compress], [snappy], [libsnappy-dev])
