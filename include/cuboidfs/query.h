@@ -1,0 +1,35 @@
+/* Query paths and SQL. A path is what follows `query/`, with no slash at either end: "region/EU/by/city.csv". */
+#pragma once
+
+#include "cuboidfs/result.h"
+#include "cuboidfs/store.h"
+
+typedef enum { CUBOIDFS_FOLDER, CUBOIDFS_RESULT } CuboidfsEntryKind;
+
+/* What a path names, without running it. The empty path is a folder. */
+bool cuboidfs_query_classify(CuboidfsRequest *request, const char *cube, const char *path, CuboidfsEntryKind *kind,
+                             CuboidfsError *error);
+
+/* What may come next in a folder. `name` lasts only for the call. */
+typedef void CuboidfsEntryVisitor(void *context, const char *name, CuboidfsEntryKind kind);
+bool cuboidfs_query_list(CuboidfsRequest *request, const char *cube, const char *path, CuboidfsEntryVisitor *visit,
+                         void *context, CuboidfsError *error);
+
+/* Runs on the calling thread, unless the result is cached. */
+const CuboidfsResult *cuboidfs_query(CuboidfsRequest *request, const char *cube, const char *path,
+                                     CuboidfsError *error);
+
+/* Both of the above in one pass, for a lookup: sets `result` to NULL if the path names a folder. */
+bool cuboidfs_query_lookup(CuboidfsRequest *request, const char *cube, const char *path, const CuboidfsResult **result,
+                           CuboidfsError *error);
+
+/* `query.cache`, which also bounds the results that a front end holds for files that nobody has open. */
+uint64_t cuboidfs_cache_bytes(CuboidfsStore *store);
+
+/* `ending` is such as ".raw.csv". */
+const CuboidfsResult *cuboidfs_sql(CuboidfsRequest *request, const char *text, const char *ending,
+                                   CuboidfsError *error);
+
+/* Whether `name`, such as "a.csv" or "a.xlsx", is a result of a file STORE/queries/a.sql. Runs nothing. */
+bool cuboidfs_saved_exists(CuboidfsRequest *request, const char *name);
+const CuboidfsResult *cuboidfs_saved(CuboidfsRequest *request, const char *name, CuboidfsError *error);
