@@ -27,3 +27,6 @@ void zone_to_utc(const Zone *zone, const int64_t *locals_us, size_t count, int64
 /* The first instant of the unbroken stretch of instants that shares each one's local bucket.
  * Below GRAIN_DAY a change of offset also starts a stretch, so the hour that clocks repeat is two. */
 void zone_floor(const Zone *zone, Grain grain, const int64_t *instants_us, size_t count, int64_t *results);
+
+/* Every IANA name that the host knows, in order of their bytes. */
+const char *const *zone_names(size_t *count);

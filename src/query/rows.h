@@ -1,0 +1,33 @@
+/* Rows held in memory, column by column, within the task's budget. */
+#pragma once
+
+#include "query/plan.h"
+
+typedef struct {
+    Vector *columns; /* each with `count` values; they move when rows are added */
+    size_t column_count;
+    size_t count; /* fits 32 bits */
+
+    size_t capacity;
+    Task *task;
+    Arena *arena; /* holds the text, and this struct */
+} Rows;
+
+Rows *rows_new(Task *task, const PlanColumn *columns, size_t column_count);
+void rows_free(Rows *rows);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
+
+/* Copies any number of rows, text included. */
+bool rows_append(Rows *rows, const Vector *columns, size_t count, Error *error);
+Sink rows_sink(Rows *rows);
+
+/* Runs the plan and keeps all that it gives. */
+Rows *rows_collect(Plan *plan, Error *error);
+
+/* The numbers of all rows, of which the first `limit` are in stable order by `keys`. Free it with memory_free. */
+uint32_t *rows_sort(const Rows *rows, const SortKey *keys, size_t key_count, uint64_t limit, Error *error);
+
+int rows_compare(const Rows *rows, size_t a, size_t b, const SortKey *keys, size_t key_count);
+
+/* Gives the sink the listed rows or, with NULL, the first `count`. */
+bool rows_send(const Rows *rows, const uint32_t *order, size_t count, Sink sink, Error *error);
