@@ -27,6 +27,7 @@ size_t budget_free_bytes(const Budget *budget);
 /* Zeroed and aligned to 64 bytes, with at least 64 readable bytes after the end. Large blocks use huge pages.
  * `budget` may be NULL; otherwise it must outlive the block. */
 void *memory_alloc(Budget *budget, size_t bytes, Error *error);
+void *memory_alloc_unzeroed(Budget *budget, size_t bytes, Error *error);
 /* Keeps the content; new bytes are zero. On failure the old block stays valid. `block` may be NULL. */
 void *memory_resize(Budget *budget, void *block, size_t bytes, Error *error);
 void memory_free(void *block);

@@ -18,6 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 
 Budget *task_budget(const Task *task);
 unsigned task_threads(const Task *task);
+bool task_is_background(const Task *task);
 
 /* From any thread. */
 void task_cancel(Task *task);

@@ -86,6 +86,8 @@ Vector vector_from(const Vector *vector, size_t first);
 /* The same exact numbers in `wides`. */
 Vector vector_widen(Arena *arena, const Vector *vector, size_t count);
 Value vector_get(const Vector *vector, size_t row);
+/* The vector has `nulls` if the value is NULL, and is wide if it needs to be. */
+void vector_set(Vector *vector, size_t row, Value value);
 
 /* Both have the same type. NULL equals NULL and comes last. */
 int value_compare(Value a, Value b);

@@ -1,0 +1,149 @@
+/* The helper threads behind task_parallel. They start when first needed and sleep when there is no work.
+ * Background tasks have a pool of their own, because a thread cannot take back the priority that it gave up. */
+#include "base/task.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+typedef struct Loop {
+    Task *task;
+    TaskStep *step;
+    void *context;
+    size_t count;
+    _Atomic size_t next_index;
+    /* The rest is under the pool's lock. */
+    struct Loop *next;
+    unsigned worker_limit, workers_joined, helpers_busy;
+    size_t failed_index;
+    Error *error;
+} Loop;
+
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_cond_t work_added, helper_left;
+    Loop *loops;
+    unsigned thread_count;
+} Pool;
+
+static Pool pools[2] = {
+    {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0},
+    {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0},
+};
+static Pool *const background_pool = &pools[1];
+
+static void work(Pool *pool, Loop *loop, unsigned worker)
+{
+    Error error;
+    /* The check comes before an index is taken: a step may be waiting for every lower one to run. */
+    size_t index = loop->count;
+    while (task_check(loop->task, &error)) {
+        index = loop->next_index++;
+        if (index >= loop->count)
+            return;
+        if (!loop->step(loop->context, index, worker, &error))
+            break;
+        index = loop->count;
+    }
+    loop->next_index = loop->count;
+    pthread_mutex_lock(&pool->lock);
+    if (index < loop->failed_index) {
+        loop->failed_index = index;
+        *loop->error = error;
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static Loop *find_work(const Pool *pool)
+{
+    Loop *loop = pool->loops;
+    while (loop && (loop->workers_joined == loop->worker_limit || loop->next_index >= loop->count))
+        loop = loop->next;
+    return loop;
+}
+
+static void *help(void *context)
+{
+    Pool *pool = context;
+    if (pool == background_pool)
+        task_enter_background();
+    pthread_mutex_lock(&pool->lock);
+    for (;;) {
+        Loop *loop = find_work(pool);
+        if (!loop) {
+            pthread_cond_wait(&pool->work_added, &pool->lock);
+            continue;
+        }
+        unsigned worker = loop->workers_joined++;
+        loop->helpers_busy++;
+        pthread_mutex_unlock(&pool->lock);
+        work(pool, loop, worker);
+        pthread_mutex_lock(&pool->lock);
+        if (--loop->helpers_busy == 0)
+            pthread_cond_broadcast(&pool->helper_left);
+    }
+    return NULL;
+}
+
+/* A thread that cannot start only makes the work slower. */
+static void start_helpers(Pool *pool, unsigned count)
+{
+    if (pool->thread_count >= count)
+        return;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    for (; pool->thread_count < count && pthread_create(&thread, NULL, help, pool) == 0; pool->thread_count++)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void offer(Pool *pool, Loop *loop)
+{
+    pthread_mutex_lock(&pool->lock);
+    start_helpers(pool, loop->worker_limit - 1);
+    loop->next = pool->loops;
+    pool->loops = loop;
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_broadcast(&pool->work_added);
+}
+
+static void withdraw(Pool *pool, Loop *loop)
+{
+    pthread_mutex_lock(&pool->lock);
+    Loop **link = &pool->loops;
+    while (*link != loop)
+        link = &(*link)->next;
+    *link = loop->next;
+    while (loop->helpers_busy)
+        pthread_cond_wait(&pool->helper_left, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+bool task_parallel_on(Task *task, unsigned workers, size_t count, TaskStep *step, void *context, Error *error)
+{
+    Pool *pool = &pools[task_is_background(task)];
+    Loop loop = {
+        .task = task,
+        .step = step,
+        .context = context,
+        .count = count,
+        .worker_limit = (unsigned)MIN(count, MIN(workers, task_threads(task))),
+        .workers_joined = 1,
+        .failed_index = SIZE_MAX,
+        .error = error,
+    };
+    bool shared = loop.worker_limit > 1;
+    if (shared)
+        offer(pool, &loop);
+    work(pool, &loop, 0);
+    if (shared)
+        withdraw(pool, &loop);
+    return loop.failed_index == SIZE_MAX;
+}
+
+bool task_parallel(Task *task, size_t count, TaskStep *step, void *context, Error *error)
+{
+    return task_parallel_on(task, task_threads(task), count, step, context, error);
+}
