@@ -24,6 +24,7 @@ typedef struct {
     Type type;
     uint32_t field; /* for COLUMN_TIME, the time field: use cube_column_expr */
     Grain grain;    /* of a *_start column */
+    Operator op; /* of what the time column brings: OP_TRUNCATE, OP_HOUR_OF_DAY or OP_DAY_OF_WEEK; else OP_FUNCTION */
 } CubeColumn;
 
 typedef struct {
@@ -32,7 +33,8 @@ typedef struct {
 } CubeMeasure;
 
 /* A cuboid with time columns holds the time field itself, floored by zone_floor at the finest grain among them
- * (by calendar_floor, if times do not shift). It serves only trees that are constant over each of those buckets. */
+ * (by calendar_floor, if times do not shift). It serves only trees that are constant over each of those buckets.
+ * That goes for the fields that it derives from the time field too, through an expression or a join. */
 typedef struct {
     const CuboidState *state;
     Relation relation;
@@ -45,13 +47,24 @@ typedef struct {
     const char *name;
     Relation relation; /* the lookup alone, with a field for each of its columns */
     uint32_t matched_field;
+    uint32_t first_field; /* its columns are the cube's fields from here on, in the relation's order */
+    const JoinKey *keys;
+    size_t key_count;
 } CubeLookup;
+
+/* Until the state has its table, `field` cannot be read. */
+typedef struct {
+    const char *name;
+    uint32_t field;     /* the value that the host determines */
+    uint32_t raw_field; /* the value in each source row */
+    uint32_t host_field;
+} CubeExtended;
 
 typedef struct {
     const char *name;
     const CubeState *state;
     const Definition *definition; /* as it was built */
-    const Field *fields;
+    const Field *fields;          /* the first are the state's columns; no two have the same name */
     size_t field_count;
     const CubeColumn *columns;
     size_t column_count;
@@ -59,6 +72,8 @@ typedef struct {
     size_t measure_count;
     const CubeLookup *lookups; /* in the order of the definition */
     size_t lookup_count;
+    const CubeExtended *extended; /* likewise */
+    size_t extended_count;
     const Cuboid *cuboids;
     size_t cuboid_count;
 
@@ -74,6 +89,9 @@ typedef struct {
 
 /* Opens the newest generation, which stays pinned. ERROR_NOT_BUILT if there is none. */
 Cube *cube_open(Folder *folder, const char *name, Budget *budget, Error *error);
+/* For a builder: binds a state that need not be committed, and that must outlive the cube, as must the task.
+ * It has no generation and no cuboids, and the dictionaries of its computed texts are writable. */
+Cube *cube_bind(Folder *folder, const char *name, const CubeState *state, Task *task, Error *error);
 Cube *cube_ref(Cube *cube);
 void cube_unref(Cube *cube);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cube, cube_unref)

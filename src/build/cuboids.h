@@ -1,0 +1,41 @@
+/* The last stage of a build: choosing cuboids and bringing them up to date with the flat table. */
+#pragma once
+
+#include "cube/cube.h"
+#include "cube/wanted.h"
+
+typedef enum { ALGORITHM_AUTO, ALGORITHM_LAYER, ALGORITHM_INMEM } Algorithm;
+
+typedef struct {
+    Algorithm algorithm;
+    double planner_budget; /* times the flat table's bytes */
+    Codec codec, spill_codec;
+    uint64_t shard_bytes;
+    const Zone *zone; /* the cube's query zone, in which cuboids floor instants */
+} CuboidOptions;
+
+typedef struct {
+    Task *task;
+    CuboidOptions options;
+    /* Tables laid out as the flat ones, with just the rows that were added since the state's cuboids were made.
+     * The cube's flat table has these rows too. */
+    Table *const *added;
+    size_t added_count;
+
+    bool merge; /* leave one run in each cuboid or bucket */
+    /* For `optimize`, both: the cube's recent queries, and those that are saved. Otherwise NULL. */
+    WantedLog *recent, *saved;
+
+    /* Either may be NULL. Called on the calling thread. */
+    void (*log)(void *context, const char *line);
+    void (*progress)(void *context, double fraction);
+    void *context;
+} CuboidJob;
+
+/* Forgets what the cuboids hold, but not which they are. Call it before cube_bind if rows were removed from the flat
+ * table, its codes changed, or a cuboid is damaged. Changes of definition, type, lookup or zone need no call. */
+void cuboids_invalidate(CubeState *state);
+
+/* `cube` is `state` as cube_bind gave it, with its lookups and extended tables, and the folder is locked. What it
+ * adds to the state lives in `arena`. With nothing to do it reads no table and leaves state_encode's bytes alone. */
+bool cuboids_update(Arena *arena, const Cube *cube, CubeState *state, const CuboidJob *job, Error *error);
