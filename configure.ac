@@ -29,5 +29,8 @@ AC_ARG_WITH([sanitizer], [AS_HELP_STRING([--with-sanitizer=LIST], [build with -f
   [CHECKING_CFLAGS="$CHECKING_CFLAGS -fsanitize=$withval -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([CHECKING_CFLAGS])
 
+# Given here because Automake would take the words of the call for tests.
+AC_SUBST([MOUNT_TESTS], ['$(call from_source,tests/mount/test_*.py tests/cases/*.case)'])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
