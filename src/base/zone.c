@@ -2,6 +2,7 @@
  * slots of about a year, and the spans of a slot are measured once, when it is first touched. */
 #include "base/zone.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -25,8 +26,10 @@ struct Zone {
 
 static const Zone utc = {.name = "UTC"};
 
-static GMutex lock; /* guards `zones` and the filling of slots */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `zones` and the filling of slots */
 static GHashTable *zones;
+static GPtrArray *known_names;
+static const Zone *host;
 
 static const char *rules_folder(void)
 {
@@ -40,32 +43,30 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* The database's own index has a line "Z NAME ..." for each zone and "L TARGET NAME" for each alias. */
-static void *read_names(void *unused)
+static void read_names(void)
 {
-    (void)unused;
-    GPtrArray *names = g_ptr_array_new();
+    known_names = g_ptr_array_new();
     g_autofree char *path = g_build_filename(rules_folder(), "tzdata.zi", NULL);
     g_autofree char *index = NULL;
     if (!g_file_get_contents(path, &index, NULL, NULL))
-        return names;
+        return;
     char *rest = index;
     for (char *line; (line = strsep(&rest, "\n"));) {
         int word = line[0] == 'Z' ? 1 : line[0] == 'L' ? 2 : 0;
         for (int i = 0; i < word; i++)
             strsep(&line, " ");
         if (word && line)
-            g_ptr_array_add(names, g_strdup(strsep(&line, " ")));
+            g_ptr_array_add(known_names, g_strdup(strsep(&line, " ")));
     }
-    g_ptr_array_sort(names, compare_names);
-    return names;
+    g_ptr_array_sort(known_names, compare_names);
 }
 
 const char *const *zone_names(size_t *count)
 {
-    static GOnce once = G_ONCE_INIT;
-    const GPtrArray *names = g_once(&once, read_names, NULL);
-    *count = names->len;
-    return (const char *const *)names->pdata;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_names);
+    *count = known_names->len;
+    return (const char *const *)known_names->pdata;
 }
 
 static const char *find_name(const char *name)
@@ -148,11 +149,11 @@ static const Zone *find_zone(const char *name)
 {
     if (is_utc_name(name))
         return &utc;
-    g_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     if (!zones)
         zones = g_hash_table_new(g_str_hash, g_str_equal);
     const Zone *zone = load_zone(name);
-    g_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
     return zone;
 }
 
@@ -174,20 +175,20 @@ const Zone *zone_utc(void)
     return &utc;
 }
 
-static void *find_host_zone(void *unused)
+static void find_host_zone(void)
 {
-    (void)unused;
     g_autoptr(GTimeZone) local = g_time_zone_new_local();
     const char *name = g_time_zone_get_identifier(local);
     name += *name == ':';
     const Zone *zone = is_utc_name(name) || find_name(name) ? find_zone(name) : NULL;
-    return (void *)(zone ? zone : find_zone(HOST_ZONE_NAME));
+    host = zone ? zone : find_zone(HOST_ZONE_NAME);
 }
 
 const Zone *zone_host(void)
 {
-    static GOnce once = G_ONCE_INIT;
-    return g_once(&once, find_host_zone, NULL);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_host_zone);
+    return host;
 }
 
 const char *zone_name(const Zone *zone)
@@ -235,7 +236,7 @@ static ZoneSpan measure_span(GTimeZone *rules, int64_t instant_us)
 
 static const ZoneSpan *fill_slot(const Zone *zone, int64_t slot)
 {
-    g_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     if (!zone->slots[slot]) {
         GArray *spans = g_array_new(false, false, sizeof(ZoneSpan));
         ZoneSpan span = {.end_us = (slot + FIRST_SLOT) * (INT64_C(1) << SLOT_SHIFT)};
@@ -245,7 +246,7 @@ static const ZoneSpan *fill_slot(const Zone *zone, int64_t slot)
         }
         zone->slots[slot] = (ZoneSpan *)g_array_free(spans, false);
     }
-    g_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
     return zone->slots[slot];
 }
 

@@ -3,7 +3,7 @@
  * Paths have no slash at either end, and "" is query/ itself. */
 #pragma once
 
-#include "cube/cube.h"
+#include "cube/wanted.h"
 
 typedef struct Plan Plan;
 
@@ -12,9 +12,7 @@ typedef struct {
     const Cube *cube;
     const Cuboid *cuboid; /* NULL for the flat table */
     uint64_t rows_read;
-
-    /* What was asked of it. There is no request when rows are selected and not aggregated. */
-    const struct CubeRequest *request;
+    const struct CubeRequest *request; /* NULL when rows are selected and not aggregated */
 } CubeRead;
 
 /* One request. Set the first four members and zero the rest. */
@@ -52,6 +50,9 @@ bool query_list(Query *query, const Cube *cube, const char *path, const PathEntr
 
 /* Writes a PATH_RESULT. Cuboid.hits are counted when they are scanned. */
 bool query_run(Query *query, const Cube *cube, const char *path, Output output, Error *error);
+
+/* Notes what the query's plans ask of this cube, for `optimize`. They need not have run. */
+void query_note_wanted(const Query *query, const Cube *cube, WantedLog *log);
 
 /* A format of results: ".csv", ".raw.csv", ".explain", ... */
 typedef struct Ending Ending;
