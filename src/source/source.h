@@ -69,6 +69,7 @@ typedef struct {
     bool has_local_times;  /* some had neither */
     char decimal_mark;     /* '.' or ','; 0 while no value has shown it */
     DateOrder date_order;
+    gunichar currency;    /* the one sign that its numbers may carry; 0 while none has */
     uint8_t whole_digits; /* how far the scale can still grow in 64 bits */
 } ColumnForm;
 
@@ -95,6 +96,8 @@ typedef struct {
     ColumnForm form;  /* updated by source_guess and by reading; record it after a read that is SOURCE_DONE */
     FormOrigin origin;
     ColumnDemand demand;
+    bool
+        is_spare; /* the definition does not name it: if its dates or numbers stay ambiguous it is text, not an error */
     /* Where times without an offset were written: timestamps then come in UTC. With NULL they come as written, those
      * with an offset in UTC, and a column with both kinds is an error that names `zone`. Dates never shift. */
     const Zone *zone;
@@ -161,6 +164,9 @@ typedef struct {
     uint64_t first_line;
     const SourceLayout *layout;
 } SourceEvents;
+
+/* The field names of the JSON objects among the lines, for a source that has neither files nor `columns`. */
+bool source_describe_events(const Source *source, Arena *arena, Slice text, SourceLayout *layout, Error *error);
 
 /* Reads in order, as part 0. Every bad row is rejected, whatever bad_rows says. */
 SourceOutcome source_read_events(const Source *source, const SourceEvents *events, const SourceReceiver *receiver,
