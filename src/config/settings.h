@@ -6,7 +6,6 @@
 #include "base/zone.h"
 
 typedef enum { ALGORITHM_AUTO, ALGORITHM_LAYER, ALGORITHM_INMEM } BuildAlgorithm;
-typedef enum { LOCK_FILE, LOCK_ZOOKEEPER } LockKind;
 
 /* One key below a prefix such as `source-conf.`, without the prefix. */
 typedef struct {
@@ -48,7 +47,7 @@ typedef struct {
         Codec codec, flat_codec;
     } storage;
     SettingPairs source_conf;
-    SettingPairs queues;
+    const char *source_queue; /* the queue for reading sources; empty if none */
     struct {
         const char *const *read, *const *build, *const *edit;
     } access;
@@ -58,7 +57,7 @@ typedef struct {
     } server;
     struct {
         bool enabled, starttls;
-        const char *host, *username, *password, *sender; /* empty if not set */
+        const char *host, *username, *password, *sender, *ca_file; /* empty if not set */
         const char *const *admins;
     } mail;
     struct {
@@ -85,3 +84,14 @@ static inline void settings_unref_at(const Settings **settings)
 
 /* The zone of a query that names none. `cube_zone` is the definition's, or NULL. */
 const Zone *settings_zone(const Settings *settings, const Zone *cube_zone);
+
+unsigned settings_queue_jobs(const Settings *settings, const char *queue);
+
+/* The text of effective.ini, which shows no password; g_free it. */
+char *settings_effective(const Settings *settings);
+
+/* A new config.ini, which lists every key with its default in comments, or a new override.ini; g_free it. */
+char *settings_template(bool is_global);
+
+/* Fails, naming the line, if a key that only the store's owner may change differs between the two. */
+bool settings_keep_privileges(const Settings *settings, const Settings *trusted, Error *error);

@@ -1,0 +1,278 @@
+#include "config/settings.h"
+
+#include "config/ini.h"
+#include "config/setting_table.h"
+
+#include <stdatomic.h>
+
+/* The last word on one key. */
+typedef struct {
+    const SettingRow *row; /* NULL for a key of Kylin's that is ignored */
+    const char *key, *value;
+    const char *file; /* NULL for a default */
+    uint64_t line;
+    const char *alias; /* as it was written, if that differs */
+} Choice;
+
+typedef struct {
+    Settings settings;
+    _Atomic unsigned references;
+    Arena *arena;
+    Choice *choices;
+    size_t choice_count;
+    GHashTable *positions; /* key to index + 1 */
+} Layers;
+
+static const Layers *layers_of(const Settings *settings)
+{
+    return (const Layers *)settings;
+}
+
+static Choice *find_choice(const Layers *layers, const char *key)
+{
+    size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(layers->positions, key));
+    return position ? &layers->choices[position - 1] : NULL;
+}
+
+static void choose(Layers *layers, Choice choice)
+{
+    Choice *earlier = find_choice(layers, choice.key);
+    if (earlier) {
+        *earlier = choice;
+        return;
+    }
+    ARENA_PUSH(layers->arena, layers->choices, layers->choice_count, choice);
+    g_hash_table_insert(layers->positions, (char *)choice.key, GSIZE_TO_POINTER(layers->choice_count));
+}
+
+static bool apply(Layers *layers, Choice choice, Error *error)
+{
+    max_align_t unused;
+    bool is_pattern = setting_is_pattern(choice.row);
+    void *member = is_pattern ? (void *)&unused : (char *)&layers->settings + choice.row->offset;
+    if (!choice.row->parse(layers->arena, choice.value, member, error)) {
+        Error cause = *error;
+        error_set(error, ERROR_INVALID, "\"%s\": %s", choice.alias ? choice.alias : choice.key, cause.message);
+        return error_hint(error, "%s", cause.hint);
+    }
+    if (!is_pattern)
+        choice.key = choice.row->key;
+    choose(layers, choice);
+    return true;
+}
+
+static bool refuse_unknown(const char *key, Error *error)
+{
+    g_autofree const char **keys = g_new(const char *, setting_row_count);
+    for (size_t i = 0; i < setting_row_count; i++)
+        keys[i] = setting_rows[i].key;
+    error_set(error, ERROR_INVALID, "unknown setting \"%s\"", key);
+    error_hint(error, "effective.ini lists every setting");
+    return error_suggest(error, key, keys, setting_row_count);
+}
+
+/* What follows a space or a colon in a key is the value of a line that lacks its "=", and may be a password. */
+static bool check_shape(const char *key, const char *value, Error *error)
+{
+    int length = (int)strcspn(key, " \t:");
+    if (value && !key[length])
+        return true;
+    error_set(error, ERROR_INVALID, "\"%.*s\" is not followed by \"=\"", length, key);
+    return error_hint(error, "write KEY = VALUE, or start the line with # to make it a comment");
+}
+
+/* A whole key means itself under any heading, so that a line can be added to the end of any file. */
+static const char *whole_key(Arena *arena, const IniEntry *entry)
+{
+    const char *key = entry->key, *value = entry->value;
+    if (!*entry->section || !setting_translate(arena, &key, &value) || setting_find(key))
+        return entry->key;
+    return arena_printf(arena, "%s.%s", entry->section, entry->key);
+}
+
+static bool read_entry(Layers *layers, const IniEntry *entry, const char *file, bool is_global, Error *error)
+{
+    if (!check_shape(entry->key, entry->value, error))
+        return false;
+    const char *written = whole_key(layers->arena, entry);
+    Choice choice = {.key = written, .value = entry->value, .file = file, .line = entry->line};
+    if (!setting_translate(layers->arena, &choice.key, &choice.value)) {
+        choose(layers, choice);
+        return true;
+    }
+    choice.alias = g_str_equal(choice.key, written) ? NULL : written;
+    choice.row = setting_find(choice.key);
+    if (!choice.row)
+        return refuse_unknown(written, error);
+    if ((choice.row->flags & SETTING_GLOBAL) && !is_global) {
+        error_set(error, ERROR_INVALID, "\"%s\" cannot be set for one cube", written);
+        return error_hint(error, "move it to config.ini");
+    }
+    return apply(layers, choice, error);
+}
+
+static bool read_layer(Layers *layers, const SettingsLayer *layer, bool is_global, Error *error)
+{
+    if (!layer)
+        return true;
+    Ini ini;
+    const char *file = arena_strdup(layers->arena, layer->file);
+    if (!ini_read(layers->arena, file, slice_of(layer->text), &ini, error))
+        return false;
+    for (const IniEntry *entry = ini.entries; entry < ini.entries + ini.count; entry++)
+        if (entry->key && !read_entry(layers, entry, file, is_global, error))
+            return error_place(error, file, entry->line);
+    return true;
+}
+
+static void settle_memory(Layers *layers, const char *key, uint64_t *bytes, uint64_t whole_bytes)
+{
+    if (*bytes)
+        return;
+    uint64_t megabytes = MAX(whole_bytes >> 21, 1);
+    *bytes = megabytes << 20;
+    find_choice(layers, key)->value = arena_printf(layers->arena, "%" G_GUINT64_FORMAT "M", megabytes);
+}
+
+static void gather_source_conf(Layers *layers)
+{
+    SettingPair *pairs = NULL;
+    size_t count = 0;
+    for (const Choice *choice = layers->choices; choice < layers->choices + layers->choice_count; choice++)
+        if (choice->row && setting_is_pattern(choice->row) && g_str_has_prefix(choice->key, SOURCE_CONF_PREFIX))
+            ARENA_PUSH(layers->arena, pairs, count,
+                       (SettingPair){choice->key + strlen(SOURCE_CONF_PREFIX), choice->value});
+    layers->settings.source_conf = (SettingPairs){pairs, count};
+}
+
+const Settings *settings_new(const SettingsLayer *config, const SettingsLayer *override, Error *error)
+{
+    Layers *layers = g_new0(Layers, 1);
+    Settings *settings = &layers->settings;
+    layers->references = 1;
+    layers->arena = arena_new(NULL);
+    layers->positions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const SettingRow *row = setting_rows; row < setting_rows + setting_row_count; row++)
+        if (!setting_is_pattern(row))
+            apply(layers, (Choice){.row = row, .key = row->key, .value = row->default_text}, error);
+    if (!read_layer(layers, config, true, error) || !read_layer(layers, override, false, error)) {
+        settings_unref(settings);
+        return NULL;
+    }
+    settle_memory(layers, "server.memory", &settings->server.memory_bytes, host_memory_bytes());
+    settle_memory(layers, "build.memory", &settings->build.memory_bytes, settings->server.memory_bytes);
+    gather_source_conf(layers);
+    return settings;
+}
+
+const Settings *settings_ref(const Settings *settings)
+{
+    atomic_fetch_add(&((Layers *)settings)->references, 1);
+    return settings;
+}
+
+void settings_unref(const Settings *settings)
+{
+    Layers *layers = (Layers *)settings;
+    if (!layers || atomic_fetch_sub(&layers->references, 1) > 1)
+        return;
+    g_hash_table_unref(layers->positions);
+    arena_free(layers->arena);
+    g_free(layers);
+}
+
+const Zone *settings_zone(const Settings *settings, const Zone *cube_zone)
+{
+    if (!settings->query.shift_time)
+        return zone_utc();
+    if (settings->query.timezone)
+        return settings->query.timezone;
+    return cube_zone && cube_zone != zone_utc() ? cube_zone : zone_host();
+}
+
+unsigned settings_queue_jobs(const Settings *settings, const char *queue)
+{
+    g_autofree char *key = g_strdup_printf("queue.%s.jobs", queue);
+    const Choice *choice = find_choice(layers_of(settings), key);
+    return choice ? (unsigned)g_ascii_strtoull(choice->value, NULL, 10) : 1;
+}
+
+static bool is_secret(const Choice *choice)
+{
+    static const char *const marks[] = {"pass", "secret",  "token",   "credential",
+                                        "jaas", "key.pem", "ssl_key", "oauthbearer.config"};
+    g_autofree char *key = g_ascii_strdown(choice->key, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        if (strstr(key, marks[i]))
+            return *choice->value != '\0';
+    /* A URL may carry a login. */
+    return g_str_equal(key, "mail.host") && strchr(choice->value, '@');
+}
+
+static void show_choice(GString *text, const Choice *choice)
+{
+    if (choice->file)
+        g_string_append_printf(text, "# %s:%" G_GUINT64_FORMAT, choice->file, choice->line);
+    else
+        g_string_append(text, "# default");
+    if (choice->alias)
+        g_string_append_printf(text, ", as %s", choice->alias);
+    if (!choice->row)
+        g_string_append_printf(text, ": %s is ignored: it has no meaning here\n", choice->key);
+    else
+        g_string_append_printf(text, "\n%s =%s%s\n", choice->key, *choice->value ? " " : "",
+                               is_secret(choice) ? "********" : choice->value);
+}
+
+static void show_default_queue(GString *text, const Layers *layers)
+{
+    g_autofree char *key = g_strdup_printf("queue.%s.jobs", layers->settings.build.queue);
+    if (!find_choice(layers, key))
+        show_choice(text, &(Choice){.row = setting_find(key), .key = key, .value = "1"});
+}
+
+char *settings_effective(const Settings *settings)
+{
+    const Layers *layers = layers_of(settings);
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < layers->choice_count; i++)
+        show_choice(text, &layers->choices[i]);
+    show_default_queue(text, layers);
+    return g_string_free(text, false);
+}
+
+char *settings_template(bool is_global)
+{
+    GString *text = g_string_new(
+        is_global ? "# Settings for all cubes. A cube's override.ini may change those that are not global.\n"
+                  : "# Settings for this cube, over those of config.ini.\n");
+    g_string_append(text, "# A change applies to the next query or build. effective.ini shows what is in force.\n");
+    for (const SettingRow *row = setting_rows; is_global && row < setting_rows + setting_row_count; row++) {
+        g_string_append_printf(text, "\n# %s%s\n", row->flags & SETTING_GLOBAL ? "Global. " : "", row->help);
+        if (!setting_is_pattern(row))
+            g_string_append_printf(text, "#%s =%s%s\n", row->key, *row->default_text ? " " : "", row->default_text);
+    }
+    return g_string_free(text, false);
+}
+
+static const Choice *first_changed_privilege(const Layers *layers, const Layers *other)
+{
+    for (const Choice *choice = layers->choices; choice < layers->choices + layers->choice_count; choice++) {
+        const Choice *twin = find_choice(other, choice->key);
+        if (choice->row && (choice->row->flags & SETTING_PRIVILEGED) &&
+            (!twin || !g_str_equal(twin->value, choice->value) || g_strcmp0(twin->file, choice->file) != 0))
+            return choice;
+    }
+    return NULL;
+}
+
+bool settings_keep_privileges(const Settings *settings, const Settings *trusted, Error *error)
+{
+    const Choice *changed = first_changed_privilege(layers_of(settings), layers_of(trusted));
+    const Choice *choice = changed ? changed : first_changed_privilege(layers_of(trusted), layers_of(settings));
+    if (!choice)
+        return true;
+    error_set(error, ERROR_DENIED, "only the mounting user may change \"%s\"", choice->key);
+    error_hint(error, "undo that change, or ask them to save the file");
+    return changed && changed->file ? error_place(error, changed->file, changed->line) : false;
+}
