@@ -2,12 +2,8 @@
  * case. A text that was not given is NULL, and its `line` is 0. */
 #pragma once
 
+#include "config/names.h"
 #include "expr/expr.h"
-
-typedef struct {
-    const char *const *items;
-    size_t count;
-} Names;
 
 typedef enum {
     SOURCE_FORMAT_AUTO, /* by the file's name */
@@ -121,6 +117,7 @@ typedef struct {
 typedef struct {
     const char *file; /* for errors */
     const char *text;
+    const char *essence; /* the lines that a build depends on, in one spelling */
 
     const char *description;
     Names notify;
@@ -153,13 +150,9 @@ const Definition *definition_parse(Arena *arena, const char *file, Slice text, E
 /* Whether a build would make the same of both: comments, spacing and [cube] do not count. */
 bool definition_equal(const Definition *a, const Definition *b);
 
-/* What [columns] says of a column of this lookup, or with NULL of the fact; NULL if nothing. */
+/* What [columns] says of a column of this lookup, or with NULL of the fact; NULL if nothing. A line with a bare name
+ * holds for every table that has such a column. */
 const DeclaredColumn *definition_declared(const Definition *definition, const char *lookup, const char *column);
 
 /* The commented cube.ini of a new cube. */
 const char *definition_template(void);
-
-/* In any letter case, beyond ASCII too. */
-bool name_equal(const char *a, const char *b);
-/* For a GHashTable with name_equal. */
-unsigned name_hash(const char *name);
