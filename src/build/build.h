@@ -3,7 +3,7 @@
 
 #include "config/definition.h"
 #include "config/settings.h"
-#include "cube/cube.h"
+#include "cube/wanted.h"
 
 typedef enum {
     BUILD_UPDATE,  /* the `build` verb */
@@ -31,9 +31,8 @@ typedef struct {
     const char *store_path;  /* relative source paths start here */
     const char *ingest_path; /* a folder for the ingest log, outside `folder`; made when first needed */
     Folder *folder;
+    const char *const *source_roots; /* as Source.roots: NULL allows any file */
 } BuildSite;
-
-typedef struct CuboidDemand CuboidDemand;
 
 typedef struct {
     BuildVerb verb;
@@ -43,7 +42,7 @@ typedef struct {
     /* For BUILD_UPDATE and BUILD_REFRESH. The other verbs keep the definition that was last built. */
     const Definition *definition;
     const Settings *settings;
-    const CuboidDemand *demand; /* what queries wanted (build/cuboids.h), or NULL */
+    WantedLog *recent, *saved; /* for BUILD_OPTIMIZE, as in CuboidJob */
     Task *task;
     BuildObserver observer;
 } BuildRequest;
