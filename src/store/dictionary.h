@@ -12,7 +12,8 @@ typedef struct Dictionary Dictionary;
 
 /* Read-only, and cheap. `files` ends with NULL and may be empty. */
 Dictionary *dictionary_open(Folder *folder, const char *const *files, Error *error);
-/* A writable dictionary that starts with the codes of `base`, if any. With no folder it cannot be saved. */
+/* A writable dictionary that starts with the codes of `base`, which is read-only or NULL. With no folder it cannot
+ * be saved, and keeps all its texts in memory. It must be freed before the task. */
 Dictionary *dictionary_new(Dictionary *base, Folder *folder, Task *task);
 Dictionary *dictionary_ref(Dictionary *dictionary);
 void dictionary_unref(Dictionary *dictionary);

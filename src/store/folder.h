@@ -16,6 +16,7 @@ Folder *folder_ref(Folder *folder);
 void folder_unref(Folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_unref)
 const char *folder_path(const Folder *folder);
+Budget *folder_budget(const Folder *folder);
 
 /* A committed state. Its files stay until it is freed. */
 typedef struct Generation Generation;
@@ -25,7 +26,7 @@ bool folder_pin(Folder *folder, Generation **generation, Error *error);
 void generation_free(Generation *generation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Generation, generation_free)
 uint64_t generation_number(const Generation *generation);
-/* The bytes that were given to folder_commit. */
+/* The bytes that were given to folder_commit, followed by a NUL. */
 Slice generation_content(const Generation *generation);
 /* Whether any process has committed since. At most two system calls. */
 bool generation_is_outdated(const Generation *generation);
@@ -40,3 +41,15 @@ bool folder_commit(Folder *folder, Slice content, const char *const *files, Erro
 
 /* Removes what rule 3 allows, unless a writer is at work. */
 void folder_sweep(Folder *folder);
+
+typedef enum {
+    VERIFY_SUSPECTS, /* only files that were changed since their commit, or in which any reader has met damage */
+    VERIFY_ALL,
+} VerifyDepth;
+
+/* `name` is a data file, or NULL for one of the manifest's two copies, which any commit mends. */
+typedef void DamageReport(void *context, const char *name, const Error *damage);
+
+/* Reads the newest generation's files and reports each that is damaged or missing. That is no failure, but a
+ * manifest that cannot be read is an ERROR_DAMAGED. */
+bool folder_verify(Folder *folder, VerifyDepth depth, Task *task, DamageReport *report, void *context, Error *error);

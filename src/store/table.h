@@ -37,7 +37,7 @@ Table *table_ref(Table *table);
 void table_unref(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_unref)
 
-/* Ended by NULL. */
+/* Ended by NULL. A scratch table has none. */
 const char *const *table_files(const Table *table);
 uint64_t table_bytes(const Table *table);
 uint64_t table_row_count(const Table *table);
@@ -68,7 +68,8 @@ bool table_block_bounds(const Table *table, size_t column, BlockBounds *bounds, 
 bool table_read_codes(const Table *table, size_t block, size_t column, int64_t *codes, uint8_t *nulls, bool *has_nulls,
                       Error *error);
 
-/* Reads each code as its digit: (code - min) / stride, and for NULL one more than the digit of `max`.
+/* Reads each code as its digit: (code - min) / stride, and for NULL one more than the digit of `max`, or 0
+ * if there are no codes.
  * `bounds` covers the column's own, and its digits fit 32 bits. */
 bool table_read_digits(const Table *table, size_t block, size_t column, const Bounds *bounds, uint32_t *digits,
                        Error *error);

@@ -1,0 +1,69 @@
+/* What every stored data file has: a unique name, a body, and a trailer with the version and checksums.
+ * Private to this folder. docs/store-format.md gives the bytes. */
+#pragma once
+
+#include "store/folder.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stored numbers are read in place");
+
+enum { STORE_VERSION = 1 };
+
+typedef enum { DATA_TABLE = 1, DATA_DICTIONARY } DataKind;
+
+/* Numbers whose meaning depends on the kind. They are kept in the trailer. */
+typedef union {
+    struct {
+        uint64_t summary_offset, summary_checksum, column_count, block_count;
+    } table;
+    struct {
+        uint64_t first_code, count, text_bytes, bucket_count;
+    } dictionary;
+} DataFacts;
+
+uint64_t checksum_of(const void *data, size_t bytes);
+
+/* These two return false. The first also marks the file, so that VERIFY_SUSPECTS looks at it. */
+bool store_fail_damaged(const char *path, const char *what, Error *error);
+bool store_fail_newer(const char *path, uint32_t version, Error *error);
+
+/* A name that was never used before; g_free it. */
+char *store_new_name(const char *ending);
+bool datafile_has_own_name(const char *name);
+
+/* A finished file, mapped. At least 64 readable bytes follow the body. */
+typedef struct {
+    char *path;
+    const char *name; /* empty for a scratch file */
+    const char *body;
+    uint64_t body_bytes, file_bytes;
+    DataFacts facts;
+} DataFile;
+
+DataFile *datafile_open(const Folder *folder, const char *name, DataKind kind, Error *error);
+void datafile_close(DataFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DataFile, datafile_close)
+
+/* A range of the body, if it exists and has this checksum. */
+const char *datafile_read(const DataFile *file, uint64_t offset, uint64_t bytes, uint64_t checksum, Error *error);
+
+/* Between these two, a mapped page that was cut off its file or cannot be read holds zeros instead of ending the
+ * process. So whatever is read there must then pass a checksum. */
+void datafile_guard(void);
+void datafile_unguard(void);
+
+/* Reads the whole file. */
+bool datafile_verify(const Folder *folder, const char *name, Task *task, Error *error);
+
+/* Appends to a new file. One thread at a time. */
+typedef struct DataWriter DataWriter;
+
+DataWriter *datawriter_new(const Folder *folder, DataKind kind, bool scratch, Budget *budget, Error *error);
+/* Removes the file unless it was finished. */
+void datawriter_free(DataWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DataWriter, datawriter_free)
+
+uint64_t datawriter_offset(const DataWriter *writer);
+bool datawriter_append(DataWriter *writer, const void *data, size_t bytes, Error *error);
+/* Appends zeros up to a multiple of `bytes`, which is at most 64. */
+bool datawriter_align(DataWriter *writer, size_t bytes, Error *error);
+DataFile *datawriter_finish(DataWriter *writer, DataFacts facts, Error *error);

@@ -1,0 +1,235 @@
+#include "store/dictionary_run.h"
+
+#include "base/vector.h"
+#include "store/bitpack.h"
+
+enum { BUCKET_SLOTS = 15, BUCKET_MEAN_TEXTS = 12, PREFETCH_DISTANCE = 16 };
+
+/* The text starts where the one before it ends. */
+typedef struct {
+    uint32_t end, check;
+} Entry;
+
+/* A slot is 0, or a text's place in the run plus 1 under as many bits of its hash as fit.
+ * A text whose bucket is full goes to the next. */
+typedef struct {
+    uint32_t slots[BUCKET_SLOTS], check;
+} Bucket;
+
+static uint64_t aligned(uint64_t bytes)
+{
+    return (bytes + sizeof(Bucket) - 1) / sizeof(Bucket) * sizeof(Bucket);
+}
+
+static uint64_t entries_offset(const DataFacts *facts)
+{
+    return aligned(facts->dictionary.text_bytes);
+}
+
+static uint64_t buckets_offset(const DataFacts *facts)
+{
+    return aligned(entries_offset(facts) + facts->dictionary.count * sizeof(Entry));
+}
+
+static const Entry *entries_of(const DictionaryRun *run)
+{
+    return (const Entry *)(run->body + entries_offset(&run->facts));
+}
+
+static const Bucket *buckets_of(const DictionaryRun *run)
+{
+    return (const Bucket *)(run->body + buckets_offset(&run->facts));
+}
+
+/* Takes in the place, so that sound bytes do not pass in another's. */
+static uint32_t check_at(uint64_t hash, uint64_t place)
+{
+    return (uint32_t)hash ^ (uint32_t)place;
+}
+
+static uint32_t bucket_check(const Bucket *bucket, uint64_t place)
+{
+    return check_at(checksum_of(bucket->slots, sizeof bucket->slots), place);
+}
+
+static uint64_t home_bucket(const DataFacts *facts, uint64_t hash)
+{
+    return (hash >> 32) * facts->dictionary.bucket_count >> 32;
+}
+
+static uint64_t next_bucket(const DataFacts *facts, uint64_t place)
+{
+    return place + 1 < facts->dictionary.bucket_count ? place + 1 : 0;
+}
+
+static uint32_t place_mask(const DataFacts *facts)
+{
+    return (1U << bitpack_width(facts->dictionary.count)) - 1;
+}
+
+DictionaryRun *dictionary_run_open(const Folder *folder, const char *name, uint64_t first_code, Error *error)
+{
+    g_autoptr(DataFile) run = datafile_open(folder, name, DATA_DICTIONARY, error);
+    if (!run)
+        return NULL;
+    const DataFacts *facts = &run->facts;
+    if (facts->dictionary.first_code == first_code && facts->dictionary.count <= RUN_COUNT_MAX &&
+        facts->dictionary.text_bytes <= RUN_TEXT_BYTES_MAX && facts->dictionary.bucket_count - 1 < RUN_COUNT_MAX &&
+        buckets_offset(facts) + facts->dictionary.bucket_count * sizeof(Bucket) == run->body_bytes)
+        return g_steal_pointer(&run);
+    store_fail_damaged(run->path, "it does not continue its dictionary", error);
+    return NULL;
+}
+
+void dictionary_run_prefetch_entry(const DictionaryRun *run, uint64_t code)
+{
+    __builtin_prefetch(entries_of(run) + (code - run->facts.dictionary.first_code));
+}
+
+bool dictionary_run_decode(const DictionaryRun *run, uint64_t code, Slice *text, Error *error)
+{
+    uint64_t place = code - run->facts.dictionary.first_code;
+    const Entry *entry = entries_of(run) + place;
+    datafile_guard();
+    uint32_t start = place ? entry[-1].end : 0, end = entry->end;
+    bool is_sound = start <= end && end <= run->facts.dictionary.text_bytes;
+    if (is_sound) {
+        *text = (Slice){run->body + start, end - start};
+        is_sound = check_at(text_hash(*text), place) == entry->check;
+    }
+    datafile_unguard();
+    return is_sound || store_fail_damaged(run->path, "a text fails its checksum", error);
+}
+
+void dictionary_run_prefetch_bucket(const DictionaryRun *run, uint64_t hash)
+{
+    __builtin_prefetch(buckets_of(run) + home_bucket(&run->facts, hash));
+}
+
+static bool read_bucket(const DictionaryRun *run, uint64_t place, Bucket *bucket, Error *error)
+{
+    datafile_guard();
+    *bucket = buckets_of(run)[place];
+    datafile_unguard();
+    return bucket->check == bucket_check(bucket, place) ||
+           store_fail_damaged(run->path, "its hash table fails its checksum", error);
+}
+
+bool dictionary_run_find(const DictionaryRun *run, Slice text, uint64_t hash, int64_t *code, Error *error)
+{
+    const DataFacts *facts = &run->facts;
+    uint32_t tag = (uint32_t)hash & ~place_mask(facts);
+    uint64_t place = home_bucket(facts, hash);
+    for (uint64_t tried = 0; tried < facts->dictionary.bucket_count; tried++, place = next_bucket(facts, place)) {
+        Bucket bucket;
+        if (!read_bucket(run, place, &bucket, error))
+            return false;
+        for (size_t i = 0; i < BUCKET_SLOTS; i++) {
+            uint32_t text_place = (bucket.slots[i] ^ tag) - 1;
+            Slice stored = {0};
+            if (text_place >= facts->dictionary.count)
+                continue;
+            if (!dictionary_run_decode(run, facts->dictionary.first_code + text_place, &stored, error))
+                return false;
+            if (slice_equal(stored, text)) {
+                *code = (int64_t)(facts->dictionary.first_code + text_place);
+                return true;
+            }
+        }
+        if (!bucket.slots[BUCKET_SLOTS - 1])
+            break;
+    }
+    return true;
+}
+
+typedef struct {
+    DataWriter *output;
+    DataFacts facts;
+    Entry *entries;
+    Bucket *buckets; /* until they are sealed, `check` counts the slots in use */
+    uint32_t place_mask;
+} RunWriter;
+
+static void place_text(RunWriter *writer, uint64_t hash, uint64_t text_place)
+{
+    uint64_t place = home_bucket(&writer->facts, hash);
+    while (writer->buckets[place].check == BUCKET_SLOTS)
+        place = next_bucket(&writer->facts, place);
+    Bucket *bucket = &writer->buckets[place];
+    bucket->slots[bucket->check++] = ((uint32_t)hash & ~writer->place_mask) | (uint32_t)(text_place + 1);
+}
+
+static bool append_texts(RunWriter *writer, const Slice *texts, size_t count, uint64_t first_place, Error *error)
+{
+    uint64_t hashes[BATCH_ROWS];
+    for (size_t i = 0; i < count; i++) {
+        if (!datawriter_append(writer->output, texts[i].data, texts[i].length, error))
+            return false;
+        hashes[i] = text_hash(texts[i]);
+        writer->entries[first_place + i] =
+            (Entry){(uint32_t)datawriter_offset(writer->output), check_at(hashes[i], first_place + i)};
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(&writer->buckets[home_bucket(&writer->facts, hashes[i + PREFETCH_DISTANCE])]);
+        place_text(writer, hashes[i], first_place + i);
+    }
+    return true;
+}
+
+static bool append_tables(RunWriter *writer, Error *error)
+{
+    const DataFacts *facts = &writer->facts;
+    for (uint64_t place = 0; place < facts->dictionary.bucket_count; place++)
+        writer->buckets[place].check = bucket_check(&writer->buckets[place], place);
+    return datawriter_align(writer->output, sizeof(Bucket), error) &&
+           datawriter_append(writer->output, writer->entries, facts->dictionary.count * sizeof(Entry), error) &&
+           datawriter_align(writer->output, sizeof(Bucket), error) &&
+           datawriter_append(writer->output, writer->buckets, facts->dictionary.bucket_count * sizeof(Bucket), error);
+}
+
+/* Counts the texts that fit, and their bytes. */
+static bool plan_run(DataFacts *facts, uint64_t end_code, TextSource *source, const void *context, Task *task,
+                     Error *error)
+{
+    Slice texts[BATCH_ROWS];
+    end_code = MIN(end_code, facts->dictionary.first_code + RUN_COUNT_MAX);
+    for (uint64_t code = facts->dictionary.first_code; code < end_code; code += BATCH_ROWS) {
+        size_t count = MIN(end_code - code, BATCH_ROWS);
+        if (!task_check(task, error) || !source(context, code, count, texts, error))
+            return false;
+        for (size_t i = 0; i < count; i++) {
+            if (facts->dictionary.text_bytes + texts[i].length > RUN_TEXT_BYTES_MAX)
+                return true;
+            facts->dictionary.text_bytes += texts[i].length;
+            facts->dictionary.count++;
+        }
+    }
+    return true;
+}
+
+DictionaryRun *dictionary_run_write(const Folder *folder, uint64_t first_code, uint64_t end_code, TextSource *source,
+                                    const void *context, Task *task, Error *error)
+{
+    DataFacts facts = {.dictionary.first_code = first_code};
+    if (!plan_run(&facts, end_code, source, context, task, error))
+        return NULL;
+    uint64_t total = facts.dictionary.count;
+    facts.dictionary.bucket_count = total / BUCKET_MEAN_TEXTS + 1;
+    Budget *budget = task_budget(task);
+    AUTO_MEMORY Entry *entries = memory_alloc(budget, total * sizeof(Entry), error);
+    AUTO_MEMORY Bucket *buckets =
+        entries ? memory_alloc(budget, facts.dictionary.bucket_count * sizeof(Bucket), error) : NULL;
+    g_autoptr(DataWriter) output = buckets ? datawriter_new(folder, DATA_DICTIONARY, false, budget, error) : NULL;
+    if (!output)
+        return NULL;
+    RunWriter writer = {output, facts, entries, buckets, place_mask(&facts)};
+    Slice texts[BATCH_ROWS];
+    for (uint64_t place = 0; place < total; place += BATCH_ROWS) {
+        size_t count = MIN(total - place, BATCH_ROWS);
+        if (!task_check(task, error) || !source(context, first_code + place, count, texts, error) ||
+            !append_texts(&writer, texts, count, place, error))
+            return NULL;
+    }
+    return append_tables(&writer, error) ? datawriter_finish(output, facts, error) : NULL;
+}
