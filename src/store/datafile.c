@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -74,7 +75,8 @@ char *store_new_name(const char *ending)
 
 bool datafile_has_own_name(const char *name)
 {
-    return g_str_has_suffix(name, ENDINGS[DATA_TABLE]) || g_str_has_suffix(name, ENDINGS[DATA_DICTIONARY]);
+    return g_str_has_suffix(name, ENDINGS[DATA_TABLE]) || g_str_has_suffix(name, ENDINGS[DATA_DICTIONARY]) ||
+           g_str_has_prefix(name, "scratch-");
 }
 
 static _Thread_local volatile sig_atomic_t is_guarded;
@@ -89,15 +91,30 @@ static void on_bus_error(int number, siginfo_t *info, void *context G_GNUC_UNUSE
         sigaction(number, &earlier_bus_action, NULL);
 }
 
-static void *catch_bus_errors(void *unused)
+static void install_handler(void)
 {
     page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, &earlier_bus_action);
-    return unused;
+}
+
+/* A thread that blocks the signal would die of it, whatever the handler. */
+static void catch_bus_errors(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_handler);
+    sigset_t bus;
+    sigemptyset(&bus);
+    sigaddset(&bus, SIGBUS);
+    pthread_sigmask(SIG_UNBLOCK, &bus, NULL);
 }
 
 void datafile_guard(void)
 {
+    static _Thread_local bool is_catching;
+    if (!is_catching) {
+        catch_bus_errors();
+        is_catching = true;
+    }
     is_guarded = true;
     atomic_signal_fence(memory_order_seq_cst);
 }
@@ -139,8 +156,7 @@ static bool read_trailer(const File *file, const char *name, Trailer *trailer, u
 
 static DataFile *map_file(const File *file, const char *name, uint64_t body_bytes, DataFacts facts, Error *error)
 {
-    static GOnce once = G_ONCE_INIT;
-    g_once(&once, catch_bus_errors, NULL);
+
     uint64_t file_bytes = body_bytes + sizeof(Trailer);
     const char *body = mmap(NULL, file_bytes, PROT_READ, MAP_SHARED, file->fd, 0);
     if (body == MAP_FAILED) {
@@ -181,6 +197,8 @@ const char *datafile_read(const DataFile *file, uint64_t offset, uint64_t bytes,
     datafile_guard();
     bool is_sound = offset <= file->body_bytes && bytes <= file->body_bytes - offset &&
                     checksum_of(file->body + offset, bytes) == checksum;
+    if (is_sound)
+        (void)*(const volatile char *)(file->body + offset + bytes + sizeof(Trailer) - 1);
     datafile_unguard();
     if (is_sound)
         return file->body + offset;

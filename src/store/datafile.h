@@ -28,6 +28,7 @@ bool store_fail_newer(const char *path, uint32_t version, Error *error);
 
 /* A name that was never used before; g_free it. */
 char *store_new_name(const char *ending);
+/* Also true of a scratch file whose maker died before it could unlink it. */
 bool datafile_has_own_name(const char *name);
 
 /* A finished file, mapped. At least 64 readable bytes follow the body. */
@@ -43,7 +44,7 @@ DataFile *datafile_open(const Folder *folder, const char *name, DataKind kind, E
 void datafile_close(DataFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DataFile, datafile_close)
 
-/* A range of the body, if it exists and has this checksum. */
+/* A range of the body, if it exists and has this checksum. The 64 bytes after it are readable. */
 const char *datafile_read(const DataFile *file, uint64_t offset, uint64_t bytes, uint64_t checksum, Error *error);
 
 /* Between these two, a mapped page that was cut off its file or cannot be read holds zeros instead of ending the

@@ -19,6 +19,7 @@ enum {
 };
 
 struct Dictionary {
+    atomic_uint references;
     Folder *folder;
     Dictionary *base; /* whose runs these are, if they are not its own */
     GPtrArray *runs;
@@ -41,7 +42,8 @@ static const DictionaryRun *run_at(const Dictionary *dictionary, size_t index)
 
 static Dictionary *dictionary_of_runs(Folder *folder, GPtrArray *runs)
 {
-    Dictionary *dictionary = g_atomic_rc_box_new0(Dictionary);
+    Dictionary *dictionary = g_new0(Dictionary, 1);
+    dictionary->references = 1;
     dictionary->folder = folder ? folder_ref(folder) : NULL;
     dictionary->runs = runs;
     dictionary->files = g_new0(const char *, runs->len + 1);
@@ -94,12 +96,14 @@ Dictionary *dictionary_new(Dictionary *base, Folder *folder, Task *task)
 
 Dictionary *dictionary_ref(Dictionary *dictionary)
 {
-    return g_atomic_rc_box_acquire(dictionary);
+    dictionary->references++;
+    return dictionary;
 }
 
-static void clear_dictionary(void *object)
+void dictionary_unref(Dictionary *dictionary)
 {
-    Dictionary *dictionary = object;
+    if (!dictionary || --dictionary->references > 0)
+        return;
     textset_free(dictionary->added);
     pthread_rwlock_destroy(&dictionary->lock);
     memory_free(dictionary->sorted_codes);
@@ -108,12 +112,7 @@ static void clear_dictionary(void *object)
     g_ptr_array_unref(dictionary->runs);
     dictionary_unref(dictionary->base);
     folder_unref(dictionary->folder);
-}
-
-void dictionary_unref(Dictionary *dictionary)
-{
-    if (dictionary)
-        g_atomic_rc_box_release_full(dictionary, clear_dictionary);
+    g_free(dictionary);
 }
 
 bool dictionary_is_writable(const Dictionary *dictionary)

@@ -7,6 +7,7 @@
  *    a writer that has lost its lock unawares has nothing to link from. */
 #include "store/folder.h"
 
+#include "base/lock.h"
 #include "store/datafile.h"
 #include "store/manifest.h"
 
@@ -14,6 +15,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,30 +32,33 @@ struct Generation {
 };
 
 struct Folder {
+    atomic_uint references;
     char *path, *generations_path;
     Budget *budget;
 
-    GMutex mutex;         /* guards the rest */
-    GHashTable *verified; /* names of files that were found sound although they had been touched */
-    File *lock;           /* this and the next two are set while this Folder is the writer */
+    pthread_mutex_t mutex; /* guards the rest */
+    GHashTable *verified;  /* names of files that were found sound although they had been touched */
+    File *lock;            /* this and the next two are set while this Folder is the writer */
     char *desk_path;
     Generation *base; /* NULL before the first commit; its manifest is empty if it is damaged */
 };
 
 Folder *folder_new(const char *path, Budget *budget)
 {
-    Folder *folder = g_atomic_rc_box_new0(Folder);
+    Folder *folder = g_new0(Folder, 1);
+    folder->references = 1;
     folder->path = g_strdup(path);
     folder->generations_path = g_build_filename(path, "generations", NULL);
     folder->budget = budget;
     folder->verified = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_mutex_init(&folder->mutex);
+    pthread_mutex_init(&folder->mutex, NULL);
     return folder;
 }
 
 Folder *folder_ref(Folder *folder)
 {
-    return g_atomic_rc_box_acquire(folder);
+    folder->references++;
+    return folder;
 }
 
 static void stop_writing(Folder *folder)
@@ -63,20 +68,16 @@ static void stop_writing(Folder *folder)
     g_clear_pointer(&folder->lock, file_close);
 }
 
-static void clear_folder(void *object)
+void folder_unref(Folder *folder)
 {
-    Folder *folder = object;
+    if (!folder || --folder->references > 0)
+        return;
     stop_writing(folder);
-    g_mutex_clear(&folder->mutex);
+    pthread_mutex_destroy(&folder->mutex);
     g_hash_table_unref(folder->verified);
     g_free(folder->generations_path);
     g_free(folder->path);
-}
-
-void folder_unref(Folder *folder)
-{
-    if (folder)
-        g_atomic_rc_box_release_full(folder, clear_folder);
+    g_free(folder);
 }
 
 const char *folder_path(const Folder *folder)
@@ -320,7 +321,7 @@ bool folder_lock(Folder *folder, Task *task, Error *error)
     File *lock = wait_for_lock(folder, task, error);
     if (!lock)
         return false;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folder->mutex);
+    LOCK_SCOPE(&folder->mutex);
     stop_writing(folder);
     folder->lock = lock;
     if (start_writing(folder, error))
@@ -331,7 +332,7 @@ bool folder_lock(Folder *folder, Task *task, Error *error)
 
 void folder_unlock(Folder *folder)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folder->mutex);
+    LOCK_SCOPE(&folder->mutex);
     if (!folder->lock)
         return;
     Error ignored; /* the next writer tries again */
@@ -404,7 +405,7 @@ static bool commit(Folder *folder, Slice content, const char *const *files, Erro
 
 bool folder_commit(Folder *folder, Slice content, const char *const *files, Error *error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folder->mutex);
+    LOCK_SCOPE(&folder->mutex);
     g_assert(folder->lock);
     if (commit(folder, content, files, error))
         return true;
@@ -425,7 +426,7 @@ static bool verify_file(Folder *folder, const ListedFile *listed, VerifyDepth de
         return damage->code == ERROR_DAMAGED;
     damage->code = ERROR_NONE;
     if (is_touched) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folder->mutex);
+        LOCK_SCOPE(&folder->mutex);
         g_hash_table_add(folder->verified, g_strdup(listed->name));
     }
     return true;

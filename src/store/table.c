@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 struct Table {
+    atomic_uint references;
     Folder *folder;
     GPtrArray *shards;
     const char **files;
@@ -59,7 +60,8 @@ static bool load_summary(Table *table, Error *error)
 
 Table *table_from_shards(Folder *folder, GPtrArray *shards, Error *error)
 {
-    g_autoptr(Table) table = g_atomic_rc_box_new0(Table);
+    g_autoptr(Table) table = g_new0(Table, 1);
+    table->references = 1;
     table->folder = folder_ref(folder);
     table->shards = shards;
     table->files = g_new0(const char *, shards->len + 1);
@@ -88,12 +90,14 @@ Table *table_open(Folder *folder, const char *const *files, Error *error)
 
 Table *table_ref(Table *table)
 {
-    return g_atomic_rc_box_acquire(table);
+    table->references++;
+    return table;
 }
 
-static void clear_table(void *object)
+void table_unref(Table *table)
 {
-    Table *table = object;
+    if (!table || --table->references > 0)
+        return;
     for (size_t column = 0; column < table->column_count; column++)
         memory_free(table->indexes[column]);
     g_free((void *)table->indexes);
@@ -101,12 +105,7 @@ static void clear_table(void *object)
     g_free((void *)table->files);
     g_ptr_array_unref(table->shards);
     folder_unref(table->folder);
-}
-
-void table_unref(Table *table)
-{
-    if (table)
-        g_atomic_rc_box_release_full(table, clear_table);
+    g_free(table);
 }
 
 const char *const *table_files(const Table *table)
@@ -195,8 +194,9 @@ static bool find_piece(const Table *table, size_t block, size_t column, PieceVie
     ColumnIndex index;
     if (!find_index(table, column, &index, error))
         return false;
+    static const char no_bytes[PIECE_SLACK];
     const Piece *piece = &index.pieces[block];
-    *view = (PieceView){piece, last_shard(table)->body, table->block_rows[block], index.mins[block]};
+    *view = (PieceView){piece, no_bytes, table->block_rows[block], index.mins[block]};
     bool is_sized = piece->codec != CODEC_NONE || piece->stored_bytes == piece->plain_bytes;
     return (piece->shard < table->shards->len && piece->codec < CODEC_COUNT && is_sized) ||
            fail_malformed(table, error);
@@ -257,9 +257,7 @@ static bool start_blobs(const PieceView *view, uint32_t *lengths, BlobCursor *cu
     size_t packed_bytes = bitpack_bytes(view->count, piece->width), large_count = 0, small_bytes = 0;
     if (piece->encoding != ENCODING_BLOBS || piece->width > 32 || packed_bytes > piece->plain_bytes)
         return false;
-    datafile_guard(); /* a piece of empty blobs has no bytes whose checksum could have failed */
     bitpack_unpack(view->plain, view->count, piece->width, 1, 0, lengths);
-    datafile_unguard();
     for (size_t row = 0; row < view->count; row++) {
         large_count += lengths[row] >= BLOB_LARGE_BYTES;
         small_bytes += lengths[row] < BLOB_LARGE_BYTES ? lengths[row] : 0;

@@ -1,5 +1,6 @@
 #include "store/table_layout.h"
 
+#include "base/lock.h"
 #include "store/bitpack.h"
 
 #include <stdatomic.h>
@@ -29,7 +30,7 @@ struct TableWriter {
     size_t column_count;
     Backoff *backoffs;
 
-    GMutex lock; /* guards the rest */
+    pthread_mutex_t lock; /* guards the rest */
     GPtrArray *shards;
     DataWriter *output; /* the shard after those */
     Buffer blocks;      /* of WrittenBlock */
@@ -55,7 +56,7 @@ TableWriter *table_writer_new(Folder *folder, size_t column_count, const TableOp
         .blocks.budget = budget,
         .pieces.budget = budget,
     };
-    g_mutex_init(&writer->lock);
+    pthread_mutex_init(&writer->lock, NULL);
     return writer;
 }
 
@@ -67,7 +68,7 @@ void table_writer_free(TableWriter *writer)
     buffer_clear(&writer->blocks);
     datawriter_free(writer->output);
     g_clear_pointer(&writer->shards, g_ptr_array_unref);
-    g_mutex_clear(&writer->lock);
+    pthread_mutex_destroy(&writer->lock);
     g_free(writer->backoffs);
     folder_unref(writer->folder);
     g_free(writer);
@@ -135,14 +136,14 @@ static bool store_piece(TableWriter *writer, size_t column, const Cells *cells, 
     if (bytes.length == 0)
         return true;
     if (is_worth_compressing(writer, column, bytes.length)) {
-        if (!(room = memory_alloc(task_budget(writer->task), codec_bound_bytes(bytes.length), error)))
+        if (!(room = memory_alloc_unzeroed(task_budget(writer->task), codec_bound_bytes(bytes.length), error)))
             return false;
         compress(writer, column, piece, &bytes, room);
     }
     piece->stored_bytes = (uint32_t)bytes.length;
     piece->checksum = checksum_of(bytes.data, bytes.length);
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
+    LOCK_SCOPE(&writer->lock);
     if (!cut_full_shard(writer, error) ||
         (cells->blobs && !append_large_blobs(writer->output, cells->blobs, count, piece, error)))
         return false;
@@ -208,7 +209,7 @@ bool table_writer_add(TableWriter *writer, uint64_t sequence, const Cells *colum
         if (!(cells->blobs ? add_blobs : add_codes)(writer, column, cells, row_count, &pieces[column], error))
             return false;
     }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
+    LOCK_SCOPE(&writer->lock);
     WrittenBlock block = {sequence, (uint32_t)(writer->blocks.length / sizeof block), (uint32_t)row_count};
     return buffer_reserve(&writer->blocks, sizeof block, error) &&
            buffer_append(&writer->pieces, pieces, writer->column_count * sizeof *pieces, error) &&
