@@ -226,32 +226,35 @@ char *format_timestamp(char *out, int64_t time_us)
     return out;
 }
 
+char *format_cell(char *out, const Vector *vector, size_t row)
+{
+    switch (vector->type.kind) {
+    case TYPE_BOOL:
+        return stpcpy(out, vector->integers[row] ? "true" : "false");
+    case TYPE_FLOAT:
+        return format_float(out, vector->reals[row]);
+    case TYPE_DATE:
+        return format_date(out, vector->integers[row]);
+    case TYPE_TIMESTAMP:
+        return format_timestamp(out, vector->integers[row]);
+    default:
+        return format_decimal(out, vector->wide ? vector->wides[row] : vector->integers[row], vector->type.scale);
+    }
+}
+
 Slice format_value(char out[FORMAT_MAX], Value value)
 {
-    char *end = out;
-    switch (value.is_null ? TYPE_NULL : value.type.kind) {
-    case TYPE_NULL:
-        break;
-    case TYPE_TEXT:
+    if (value.is_null)
+        return (Slice){out, 0};
+    if (value.type.kind == TYPE_TEXT)
         return value.text;
-    case TYPE_BOOL:
-        end = stpcpy(out, value.integer ? "true" : "false");
-        break;
-    case TYPE_INT:
-    case TYPE_DECIMAL:
-        end = format_decimal(out, value.integer, value.type.scale);
-        break;
-    case TYPE_FLOAT:
-        end = format_float(out, value.real);
-        break;
-    case TYPE_DATE:
-        end = format_date(out, (int64_t)value.integer);
-        break;
-    case TYPE_TIMESTAMP:
-        end = format_timestamp(out, (int64_t)value.integer);
-        break;
-    }
-    return (Slice){out, end - out};
+    int64_t narrow = (int64_t)value.integer;
+    Vector one = {.type = value.type, .wide = type_is_exact(value.type), .integers = &narrow};
+    if (value.type.kind == TYPE_FLOAT)
+        one.reals = &value.real;
+    else if (one.wide)
+        one.wides = &value.integer;
+    return (Slice){out, format_cell(out, &one, 0) - out};
 }
 
 bool format_json_string(Buffer *buffer, Slice text, Error *error)

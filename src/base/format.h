@@ -11,6 +11,8 @@ char *format_decimal(char *out, Int128 units, int scale);
 char *format_float(char *out, double real);
 char *format_date(char *out, int64_t days);
 char *format_timestamp(char *out, int64_t time_us);
+/* One row that is neither text nor NULL. */
+char *format_cell(char *out, const Vector *vector, size_t row);
 
 /* Any value; text is returned as it is, and NULL is empty. */
 Slice format_value(char out[FORMAT_MAX], Value value);

@@ -10,7 +10,8 @@
 typedef struct {
     const char *name;
     Type type;
-    bool is_key; /* it names a group, so a chart puts it on an axis */
+    bool is_key;  /* it names a group, so a chart puts it on an axis */
+    bool is_json; /* its text is a JSON value */
 } PlanColumn;
 
 /* Text sorts by bytes. */
@@ -62,6 +63,7 @@ typedef struct CubeRequest {
     size_t key_count;
     const Expr *const *aggregates; /* EXPR_AGGREGATE nodes */
     size_t aggregate_count;
+    uint64_t sample_rows; /* if not 0, only about this many stored rows are read */
 } CubeRequest;
 
 /* Gives the keys and then the aggregates; with no keys, exactly one row. Chooses the cheapest cuboid that can serve,

@@ -27,7 +27,15 @@ Rows *rows_collect(Plan *plan, Error *error);
 /* The numbers of all rows, of which the first `limit` are in stable order by `keys`. Free it with memory_free. */
 uint32_t *rows_sort(const Rows *rows, const SortKey *keys, size_t key_count, uint64_t limit, Error *error);
 
-int rows_compare(const Rows *rows, size_t a, size_t b, const SortKey *keys, size_t key_count);
+/* Orders row `a` of some columns against row `b` of others with the same types. */
+int rows_compare(const Vector *a_columns, size_t a, const Vector *b_columns, size_t b, const SortKey *keys,
+                 size_t key_count);
 
 /* Gives the sink the listed rows or, with NULL, the first `count`. */
 bool rows_send(const Rows *rows, const uint32_t *order, size_t count, Sink sink, Error *error);
+
+/* An integer that sorts as the float does, with NaN above all. */
+static inline int64_t rows_float_order(double real)
+{
+    return __builtin_isnan(real) ? INT64_MAX : float_to_code(real);
+}

@@ -1,0 +1,98 @@
+/* The sort operator. Under a limit it holds few rows: now and then it drops all but the best, and from then on
+ * takes only rows that beat the worst of those. */
+#include "query/rows.h"
+
+enum { SPARE_ROWS_MIN = 2 * BATCH_ROWS };
+
+typedef struct {
+    Plan plan;
+    Plan *input;
+    const SortKey *keys;
+    size_t key_count;
+    uint64_t limit;
+} Sort;
+
+typedef struct {
+    const Sort *sort;
+    Sink sink;
+    Rows *rows;       /* NULL until the first batch, and for good if the input is in order */
+    bool is_in_order; /* the input */
+    bool is_trimmed;  /* the first `limit` rows are sorted */
+} SortRun;
+
+static Rows *new_rows(const Plan *plan)
+{
+    return rows_new(plan->query->task, plan->columns, plan->column_count);
+}
+
+static bool send_sorted(const Sort *sort, const Rows *rows, Sink sink, Error *error)
+{
+    AUTO_MEMORY uint32_t *order = rows_sort(rows, sort->keys, sort->key_count, sort->limit, error);
+    return order && rows_send(rows, order, MIN(rows->count, sort->limit), sink, error);
+}
+
+static bool trim(SortRun *run, Error *error)
+{
+    uint64_t limit = run->sort->limit;
+    if (run->rows->count <= limit || run->rows->count - limit < MAX(limit, SPARE_ROWS_MIN))
+        return true;
+    g_autoptr(Rows) all = run->rows;
+    run->rows = new_rows(&run->sort->plan);
+    run->is_trimmed = true;
+    return send_sorted(run->sort, all, rows_sink(run->rows), error);
+}
+
+static bool append_better(SortRun *run, const Vector *columns, size_t count, Error *error)
+{
+    const Sort *sort = run->sort;
+    uint32_t better[BATCH_ROWS];
+    size_t better_count = 0;
+    for (size_t row = 0; row < count; row++)
+        if (rows_compare(columns, row, run->rows->columns, sort->limit - 1, sort->keys, sort->key_count) < 0)
+            better[better_count++] = (uint32_t)row;
+    Rows batch = {(Vector *)columns, sort->plan.column_count, count, .task = run->rows->task};
+    return rows_send(&batch, better, better_count, rows_sink(run->rows), error);
+}
+
+static bool sort_take(void *context, const Vector *columns, size_t count, Error *error)
+{
+    SortRun *run = context;
+    const Sort *sort = run->sort;
+    if (!run->rows && !run->is_in_order) {
+        run->is_in_order = plan_is_ordered(sort->input, sort->keys, sort->key_count);
+        run->rows = run->is_in_order ? NULL : new_rows(&sort->plan);
+    }
+    if (run->is_in_order)
+        return run->sink.take(run->sink.context, columns, count, error);
+    bool appended =
+        run->is_trimmed ? append_better(run, columns, count, error) : rows_append(run->rows, columns, count, error);
+    return appended && trim(run, error);
+}
+
+static bool sort_run(Plan *plan, Sink sink, Error *error)
+{
+    const Sort *sort = (const Sort *)plan;
+    SortRun run = {.sort = sort, .sink = sink};
+    bool taken = plan_run(sort->input, (Sink){sort_take, &run}, error);
+    g_autoptr(Rows) rows = run.rows;
+    return taken && (!rows || send_sorted(sort, rows, sink, error));
+}
+
+static void sort_narrow(Plan *plan, const SortKey *key, uint64_t rows)
+{
+    Sort *sort = (Sort *)plan;
+    if (key)
+        return;
+    sort->limit = rows;
+    plan_narrow(sort->input, &sort->keys[0], rows);
+}
+
+Plan *plan_sort(Plan *input, const SortKey *keys, size_t key_count)
+{
+    static const PlanKind kind = {sort_run, NULL, sort_narrow};
+    if (key_count == 0)
+        return input;
+    Sort *sort = ARENA_NEW(input->query->arena, Sort, 1);
+    *sort = (Sort){{&kind, input->query, input->columns, input->column_count}, input, keys, key_count, PLAN_ALL_ROWS};
+    return &sort->plan;
+}

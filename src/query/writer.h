@@ -1,0 +1,24 @@
+/* What the writers of results share. Each runs a plan and appends to the buffer. */
+#pragma once
+
+#include "query/plan.h"
+
+#define EXPLAIN_SUFFIX ".explain"
+
+typedef struct {
+    Buffer buffer; /* not yet given to the output */
+    Output output;
+    uint64_t written_bytes;
+} Writer;
+
+/* Gives the buffer to the output, if enough has gathered. Call it often. */
+bool writer_drain(Writer *writer, Error *error);
+
+bool buffer_printf(Buffer *buffer, Error *error, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+bool write_csv(Plan *plan, Writer *writer, Error *error);
+bool write_raw_csv(Plan *plan, Writer *writer, Error *error);
+bool write_tsv(Plan *plan, Writer *writer, Error *error);
+bool write_jsonl(Plan *plan, Writer *writer, Error *error);
+bool write_aligned(Plan *plan, Writer *writer, Error *error);
+bool write_explanation(Plan *plan, Writer *writer, Error *error);
