@@ -1,7 +1,8 @@
 /* The one expression tree, for cube.ini, paths and SQL. Nodes live in an arena and never change once made.
  *
  * The parser gives a tree with names and no types. Binding turns names into numbered columns, checks types, and
- * adds casts, so that the operands of a comparison have one type and constant parts are folded. */
+ * adds casts, so that the operands of a comparison have one type and constant parts are folded. A comparison has its
+ * constant on the right, converted where that is exact so that the other side needs no cast. */
 #pragma once
 
 #include "base/vector.h"
@@ -27,7 +28,7 @@ typedef enum {
     OP_LESS_EQUAL,
     OP_GREATER,
     OP_GREATER_EQUAL,
-    OP_IN, /* the first operand is one of the others */
+    OP_IN, /* the first operand is one of the others, which are constants of its type and not NULL */
     OP_IS_NULL,
     OP_ADD,
     OP_SUBTRACT,
@@ -58,6 +59,10 @@ typedef enum {
     AGGREGATE_INTERSECT, /* x, a label from 0, the constant number of labels: how many x have every label */
 } Aggregate;
 
+typedef struct Function Function;
+typedef struct Select Select;
+typedef struct Window Window;
+
 typedef struct Expr Expr;
 struct Expr {
     ExprKind kind;
@@ -74,6 +79,17 @@ struct Expr {
     Grain grain;
     const Zone *zone;
     int position; /* byte offset in the text plus one; 0 if made by hand */
+
+    /* Before binding only. */
+    bool is_distinct;       /* f(DISTINCT x) */
+    const Window *window;   /* f(x) OVER (...) */
+    const Select *subquery; /* of the calls that statement.h lists */
+
+    /* This folder's own. */
+    const Function *function;
+    const void *prepared; /* what the function worked out from its constant operands */
+    uint32_t weight;      /* nodes below this one, with a shared one counted each time */
+    uint32_t depth;
 };
 
 const Expr *expr_parse(Arena *arena, const char *text, Error *error);
@@ -86,15 +102,31 @@ typedef struct {
     void *context;
     bool allows_aggregates;
     bool allows_now;
-    int64_t now_us; /* wall-clock time */
+    int64_t now_us;   /* wall-clock time */
+    const Zone *zone; /* optional: in which a literal time with an offset is seen */
+    const char *text; /* optional: what was parsed, so that errors give line and column */
 } Scope;
 
 const Expr *expr_bind(Arena *arena, const Expr *parsed, const Scope *scope, Error *error);
+
+/* Binds a tree that must be true or false. */
+const Expr *expr_bind_condition(Arena *arena, const Expr *parsed, const Scope *scope, Error *error);
+
+/* Whether a parsed call is of an aggregate function, over a window or not. */
+bool expr_names_aggregate(const Expr *parsed);
+
+/* Sets the error's line and column from an Expr.position, unless it has them or `text` is NULL. Returns false. */
+bool expr_locate(Error *error, const char *text, int position);
+
+/* The type to which values of both can be cast, as in CASE or UNION. */
+bool expr_common_type(Type a, Type b, Type *common);
 
 /* Bound nodes made by hand. expr_call and expr_aggregate check types and add casts as binding does. */
 const Expr *expr_constant(Arena *arena, Value value);
 const Expr *expr_column(Arena *arena, uint32_t column, const char *name, Type type);
 const Expr *expr_call(Arena *arena, Operator op, const Expr *const *args, size_t count, Error *error);
+/* Any function by its SQL name: "coalesce", "case" (condition, value, ..., otherwise), "sqrt". */
+const Expr *expr_function(Arena *arena, const char *name, const Expr *const *args, size_t count, Error *error);
 const Expr *expr_cast(Arena *arena, const Expr *operand, Type type, Error *error);
 const Expr *expr_aggregate(Arena *arena, Aggregate aggregate, const Expr *const *args, size_t count, const Expr *filter,
                            Error *error);
@@ -110,12 +142,12 @@ const char *expr_text(Arena *arena, const Expr *expr);
 
 /* Parents first, an aggregate's filter included. Children are visited only if `visit` returns true. */
 void expr_walk(const Expr *expr, bool (*visit)(void *context, const Expr *node), void *context);
-/* Parents first. `replace` gives a node's replacement, of the same type, or NULL to look inside it. */
+/* Parents first. `replace` gives a node's replacement, of the same type, or NULL to look inside it.
+ * It is not asked about constants. */
 const Expr *expr_rewrite(Arena *arena, const Expr *expr, const Expr *(*replace)(void *context, const Expr *node),
                          void *context);
 
 /* Evaluates a bound tree with no aggregates over `count` rows, at most BATCH_ROWS. `columns` is indexed by
  * Expr.column; only those that the tree uses are read. The result is in `scratch` or is one of the inputs.
  * Exact arithmetic turns wide rather than wrap, and fails past 38 digits. */
-bool expr_evaluate(const Expr *expr, const Vector *columns, size_t count, Arena *scratch, Vector *result,
-                   Error *error);
+bool expr_evaluate(const Expr *expr, const Vector *columns, size_t count, Arena *scratch, Vector *result, Error *error);

@@ -1,0 +1,40 @@
+/* SQL text as tokens. libpg_query never sees the user's text, only these tokens written out again. So the limits
+ * that are checked here hold for it, and other dialects' spellings can be put into PostgreSQL's. */
+#pragma once
+
+#include "base/memory.h"
+
+typedef enum { TOKEN_END, TOKEN_WORD, TOKEN_QUOTED, TOKEN_STRING, TOKEN_NUMBER, TOKEN_SYMBOL } TokenKind;
+
+typedef struct {
+    TokenKind kind;
+    int position; /* as Expr.position */
+    Slice text;   /* as typed, with any quotes */
+
+    const char *replacement; /* what the parser is given in its place, or NULL */
+    int offset;              /* in the text that the parser is given */
+} Token;
+
+typedef struct {
+    const char *text;
+    Token *items; /* ended by a TOKEN_END, which is not counted */
+    size_t count;
+} Tokens;
+
+/* Fails on text that is too long or nests too deeply, and on brackets or quotes that are left open. */
+bool tokens_read(Arena *arena, const char *text, Tokens *tokens, Error *error);
+
+/* Sets the replacements for ODBC's escapes, backticks, INTERVAL 1 WEEK and the like. */
+void tokens_translate(Arena *arena, Tokens *tokens);
+
+/* The text for the parser. Sets each token's offset. */
+const char *tokens_write(Arena *arena, Tokens *tokens, const char *prefix, const char *suffix);
+
+Token *tokens_at_offset(const Tokens *tokens, int offset);
+
+/* Whether it is one of these words or symbols, which spaces separate, in any letter case. */
+bool token_is(const Token *token, const char *words);
+/* 1 if it opens a bracket, -1 if it closes one, else 0. */
+int token_bracket(const Token *token);
+/* A word or a quoted name, without its quotes. */
+char *token_name(Arena *arena, const Token *token);

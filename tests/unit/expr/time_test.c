@@ -1,0 +1,39 @@
+#include "table.h"
+
+TEST(parts_of_times)
+{
+    ASSERT_GIVES("extract(year from t) * 100 + month(t)", "202403|196912|202401|~");
+    ASSERT_GIVES("week(d)", "5|1|53|~");
+    ASSERT_GIVES("extract(dow from d) || '' || dayofweek(d) || extract(isodow from d)", "343|343|017|~");
+    ASSERT_GIVES("hour(t) * 10000 + minute(t) * 100 + second(t)", "123045|235959|0|~");
+    ASSERT_GIVES("extract(doy from t) + quarter(d)", "71|369|2|~");
+    ASSERT_REFUSED("extract(century from t)", "\"century\" is not supported");
+}
+
+TEST(truncating_keeps_the_type)
+{
+    ASSERT_GIVES("date_trunc('week', d)", "2024-01-29|1969-12-29|2020-12-28|~");
+    ASSERT_GIVES("floor(t to hour)", "2024-03-10 12:00:00|1969-12-31 23:00:00|2024-01-01 00:00:00|~");
+    ASSERT_GIVES("cast(ceil(t to month) as date)", "2024-04-01|1970-01-01|2024-01-01|~");
+    ASSERT_GIVES("last_day(t)", "2024-03-31|1969-12-31|2024-01-31|~");
+}
+
+TEST(adding_and_subtracting)
+{
+    ASSERT_GIVES("d + interval '1' month", "2024-02-29|1970-01-31|2021-02-03|~");
+    ASSERT_GIVES("d - i * interval 1 week", "2024-01-24|1970-02-18|2021-01-03|~");
+    ASSERT_GIVES("{d '2024-01-01'} + interval '1 day 2 hours'", "2024-01-02 02:00:00");
+    ASSERT_GIVES("d - 1 - date '2024-01-01'", "29|-19725|-1094|~");
+    ASSERT_GIVES("timestampadd(SQL_TSI_QUARTER, 1, d)", "2024-04-30|1970-03-31|2021-04-03|~");
+    ASSERT_GIVES("timestampdiff(month, t, '2024-04-10')", "0|651|3|~");
+    ASSERT_GIVES("datediff('month', t, '2024-04-10')", "1|652|3|~");
+    ASSERT_REFUSED("d + 99999999999999999999", "outside the years");
+}
+
+TEST(literals_must_be_whole_times)
+{
+    ASSERT_GIVES("t = '2024-03-10T13:30:45+01:00'", "true|false|false|~");
+    ASSERT_REFUSED("t > '2024-03'", "is not a");
+    ASSERT_REFUSED("t > \"2024-03-01\"", "single quotes");
+    ASSERT_REFUSED("t > now()", "not allowed here");
+}
