@@ -1,0 +1,111 @@
+/* Variance and correlation, from means and sums of squared deviations, which unlike sums of squares keep their
+ * digits when values are large and close together. */
+#include "aggregate/measure_parts.h"
+
+#include <math.h>
+
+/* A state leaves out the zeros at its end, so variance and single rows take less room. */
+typedef struct {
+    double count, mean_x, squares_x, mean_y, squares_y, products;
+} Moments;
+
+static bool keep_moments(const MeasureCall *call, const Moments *moments, Slice *state, Error *error)
+{
+    Slice bytes = {(const char *)moments, sizeof *moments};
+    while (bytes.length > 1 && bytes.data[bytes.length - 1] == 0)
+        bytes.length--;
+    return measure_keep(call, bytes, state, error);
+}
+
+/* Exact if the values are all equal. */
+static double mean_of(const int64_t *codes, size_t count)
+{
+    double first = float_from_code(codes[0]), sum = 0;
+    for (size_t row = 1; row < count; row++)
+        sum += float_from_code(codes[row]) - first;
+    return first + sum / (double)count;
+}
+
+static double sum_products(const int64_t *a, double mean_a, const int64_t *b, double mean_b, size_t count)
+{
+    double sum = 0;
+    for (size_t row = 0; row < count; row++)
+        sum += (float_from_code(a[row]) - mean_a) * (float_from_code(b[row]) - mean_b);
+    return sum;
+}
+
+static bool reduce(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state, Error *error)
+{
+    const int64_t *x = inputs[0].codes;
+    Moments moments = {.count = (double)count, .mean_x = mean_of(x, count)};
+    moments.squares_x = sum_products(x, moments.mean_x, x, moments.mean_x, count);
+    if (call->aggregate->aggregate == AGGREGATE_CORR) {
+        const int64_t *y = inputs[1].codes;
+        moments.mean_y = mean_of(y, count);
+        moments.squares_y = sum_products(y, moments.mean_y, y, moments.mean_y, count);
+        moments.products = sum_products(x, moments.mean_x, y, moments.mean_y, count);
+    }
+    return keep_moments(call, &moments, state, error);
+}
+
+/* Chan's formula. */
+static Moments add_moments(Moments a, Moments b)
+{
+    double count = a.count + b.count, share = b.count / count, weight = a.count * share;
+    double gap_x = b.mean_x - a.mean_x, gap_y = b.mean_y - a.mean_y;
+    return (Moments){
+        .count = count,
+        .mean_x = a.mean_x + gap_x * share,
+        .squares_x = a.squares_x + b.squares_x + weight * gap_x * gap_x,
+        .mean_y = a.mean_y + gap_y * share,
+        .squares_y = a.squares_y + b.squares_y + weight * gap_y * gap_y,
+        .products = a.products + b.products + weight * gap_x * gap_y,
+    };
+}
+
+static Moments unite(const Slice *states, size_t count)
+{
+    Moments all = {0};
+    for (size_t i = 0; i < count; i++) {
+        Moments moments = {0};
+        memcpy(&moments, states[i].data, MIN(states[i].length, sizeof moments));
+        all = add_moments(all, moments);
+    }
+    return all;
+}
+
+static bool merge(const MeasureCall *call, const Slice *states, size_t count, Slice *state, Error *error)
+{
+    Moments moments = unite(states, count);
+    return keep_moments(call, &moments, state, error);
+}
+
+static bool check_range(const Moments *moments, Error *error)
+{
+    return (isfinite(moments->squares_x) && isfinite(moments->squares_y)) ||
+           error_set(error, ERROR_LIMIT, "a variance is too large for a float");
+}
+
+static bool finish_variance(const MeasureCall *call, const Slice *states, size_t count, Value *value, Error *error)
+{
+    Moments moments = unite(states, count);
+    double divisor = moments.count - (call->aggregate->aggregate == AGGREGATE_VAR_SAMP);
+    *value = (Value){.type = call->aggregate->type, .is_null = divisor <= 0};
+    if (!value->is_null)
+        value->real = moments.squares_x / divisor;
+    return check_range(&moments, error);
+}
+
+static bool finish_corr(const MeasureCall *call, const Slice *states, size_t count, Value *value, Error *error)
+{
+    Moments moments = unite(states, count);
+    double product = moments.squares_x * moments.squares_y;
+    double divisor = isnormal(product) ? sqrt(product) : sqrt(moments.squares_x) * sqrt(moments.squares_y);
+    *value = (Value){.type = call->aggregate->type, .is_null = divisor == 0};
+    if (!value->is_null)
+        value->real = CLAMP(moments.products / divisor, -1, 1);
+    return check_range(&moments, error);
+}
+
+const Measure MEASURE_VARIANCE = {.input_count = 1, .reduce = reduce, .merge = merge, .finish = finish_variance};
+const Measure MEASURE_CORR = {.input_count = 2, .reduce = reduce, .merge = merge, .finish = finish_corr};

@@ -1,0 +1,147 @@
+#include "aggregate/measure_parts.h"
+
+#include "base/cpu.h"
+
+enum {
+    FEW_CODES = 32,
+    DIGIT_BITS_MAX = 11,
+    /* Codes that lie this close on average are sorted by setting bits. */
+    DENSE_GAP = 16,
+    CHECKED_COUNT_MIN = 1 << 16,
+};
+
+typedef struct {
+    uint64_t min, width;
+    bool is_sorted;
+} Spread;
+
+VECTORIZED static Spread find_spread(Codes codes)
+{
+    int64_t min = codes.items[0], max = min, descents = 0;
+    for (size_t i = 1; i < codes.count; i++) {
+        min = MIN(min, codes.items[i]);
+        max = MAX(max, codes.items[i]);
+        descents += codes.items[i] < codes.items[i - 1];
+    }
+    return (Spread){(uint64_t)min, (uint64_t)max - (uint64_t)min, descents == 0};
+}
+
+static void sort_few(Codes codes, int64_t *companions)
+{
+    for (size_t i = 1; i < codes.count; i++) {
+        int64_t code = codes.items[i], companion = companions ? companions[i] : 0;
+        size_t place = i;
+        for (; place > 0 && codes.items[place - 1] > code; place--) {
+            codes.items[place] = codes.items[place - 1];
+            if (companions)
+                companions[place] = companions[place - 1];
+        }
+        codes.items[place] = code;
+        if (companions)
+            companions[place] = companion;
+    }
+}
+
+typedef struct {
+    int64_t *codes, *companions;
+} Lists;
+
+static void sort_by_digit(Lists from, Lists to, size_t count, uint64_t min, unsigned shift, unsigned bits)
+{
+    size_t places[1 << DIGIT_BITS_MAX], mask = ((size_t)1 << bits) - 1;
+    memset(places, 0, (mask + 1) * sizeof *places);
+    for (size_t i = 0; i < count; i++)
+        places[((uint64_t)from.codes[i] - min) >> shift & mask]++;
+    for (size_t digit = 0, start = 0; digit <= mask; digit++) {
+        start += places[digit];
+        places[digit] = start - places[digit];
+    }
+    for (size_t i = 0; i < count; i++) {
+        int64_t code = from.codes[i];
+        size_t place = places[((uint64_t)code - min) >> shift & mask]++;
+        to.codes[place] = code;
+        if (from.companions)
+            to.companions[place] = from.companions[i];
+    }
+}
+
+static bool sort_by_radix(const MeasureCall *call, Codes codes, int64_t *companions, Spread spread, Error *error)
+{
+    size_t count = codes.count;
+    AUTO_MEMORY int64_t *spare =
+        memory_alloc_unzeroed(task_budget(call->task), (companions ? 2 : 1) * count * sizeof *spare, error);
+    if (!spare)
+        return false;
+    Lists lists[2] = {{codes.items, companions}, {spare, companions ? spare + count : NULL}};
+    unsigned width = 64 - (unsigned)__builtin_clzll(spread.width), widest = MIN(g_bit_storage(count), DIGIT_BITS_MAX);
+    unsigned passes = (width + widest - 1) / widest, bits = (width + passes - 1) / passes;
+    for (unsigned pass = 0; pass < passes; pass++) {
+        if (count >= CHECKED_COUNT_MIN && !task_check(call->task, error))
+            return false;
+        sort_by_digit(lists[pass % 2], lists[1 - pass % 2], count, spread.min, pass * bits, bits);
+    }
+    if (passes % 2)
+        memcpy(codes.items, spare, count * sizeof *spare);
+    if (passes % 2 && companions)
+        memcpy(companions, spare + count, count * sizeof *spare);
+    return true;
+}
+
+bool codes_sort(const MeasureCall *call, Codes codes, int64_t *companions, Error *error)
+{
+    if (codes.count <= FEW_CODES) {
+        sort_few(codes, companions);
+        return true;
+    }
+    Spread spread = find_spread(codes);
+    return spread.is_sorted || sort_by_radix(call, codes, companions, spread, error);
+}
+
+VECTORIZED static int64_t *list_bits(const uint64_t *words, size_t word_count, uint64_t base, int64_t *codes)
+{
+    for (size_t i = 0; i < word_count; i++, base += 64)
+        for (uint64_t word = words[i]; word; word &= word - 1)
+            *codes++ = (int64_t)(base + (uint64_t)__builtin_ctzll(word));
+    return codes;
+}
+
+int64_t *codes_from_bits(const uint64_t *words, size_t word_count, int64_t base, int64_t *codes)
+{
+    return list_bits(words, word_count, (uint64_t)base, codes);
+}
+
+static bool sort_dense(const MeasureCall *call, Codes *codes, Spread spread, Error *error)
+{
+    size_t word_count = spread.width / 64 + 1;
+    AUTO_MEMORY uint64_t *words = memory_alloc(task_budget(call->task), word_count * sizeof *words, error);
+    if (!words)
+        return false;
+    for (const int64_t *code = codes->items, *end = code + codes->count; code < end; code++) {
+        uint64_t place = (uint64_t)*code - spread.min;
+        words[place / 64] |= 1ULL << place % 64;
+    }
+    codes->count = (size_t)(codes_from_bits(words, word_count, (int64_t)spread.min, codes->items) - codes->items);
+    return true;
+}
+
+bool codes_sort_unique(const MeasureCall *call, Codes *codes, Error *error)
+{
+    if (codes->count <= FEW_CODES) {
+        sort_few(*codes, NULL);
+    } else {
+        Spread spread = find_spread(*codes);
+        if (!spread.is_sorted && spread.width / DENSE_GAP < codes->count)
+            return sort_dense(call, codes, spread, error);
+        if (!spread.is_sorted && !sort_by_radix(call, *codes, NULL, spread, error))
+            return false;
+    }
+    int64_t *items = codes->items;
+    size_t kept = MIN(codes->count, 1);
+    for (size_t i = 1, count = codes->count; i < count; i++) {
+        bool is_new = items[i] != items[i - 1];
+        items[kept] = items[i];
+        kept += is_new;
+    }
+    codes->count = kept;
+    return true;
+}
