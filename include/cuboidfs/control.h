@@ -29,6 +29,8 @@ bool cuboidfs_ingest_write(CuboidfsIngest *ingest, const void *data, size_t byte
 bool cuboidfs_ingest_sync(CuboidfsIngest *ingest, CuboidfsError *error);
 /* For RELEASE: takes a last line that has no line end, syncs, and frees the writer. */
 void cuboidfs_ingest_close(CuboidfsIngest *ingest);
+/* The same for a writer that was cut off: a last line that has no line end is dropped. */
+void cuboidfs_ingest_abandon(CuboidfsIngest *ingest);
 
 /* Verifies every checksum of every cube, and calls `report` for each fault. Fails if there was any. */
 bool cuboidfs_check(CuboidfsRequest *request, void (*report)(void *context, const CuboidfsError *fault), void *context,

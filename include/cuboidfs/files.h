@@ -22,6 +22,11 @@ bool cuboidfs_permits(CuboidfsRequest *request, const char *cube, CuboidfsRight 
  * editor's temporary file: "config.ini", "cubes/sales/.cube.ini.swp", "queries/a.sql". Never follow a link. */
 bool cuboidfs_permits_file(CuboidfsRequest *request, const char *path, CuboidfsRight right, CuboidfsError *error);
 
+/* Go around each change of an editable file, with no other call between them. The first includes the check of
+ * CUBOIDFS_EDIT. They record what users other than the owner wrote, since those may not change everything. */
+bool cuboidfs_edit_begin(CuboidfsRequest *request, const char *path, CuboidfsError *error);
+void cuboidfs_edit_end(CuboidfsRequest *request);
+
 /* The content of PATH.error. ERROR_UNKNOWN_NAME, which is not logged, unless the file at `path` is invalid. */
 const CuboidfsResult *cuboidfs_file_error(CuboidfsRequest *request, const char *path, CuboidfsError *error);
 

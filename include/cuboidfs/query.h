@@ -23,9 +23,6 @@ const CuboidfsResult *cuboidfs_query(CuboidfsRequest *request, const char *cube,
 bool cuboidfs_query_lookup(CuboidfsRequest *request, const char *cube, const char *path, const CuboidfsResult **result,
                            CuboidfsError *error);
 
-/* `query.cache`, which also bounds the results that a front end holds for files that nobody has open. */
-uint64_t cuboidfs_cache_bytes(CuboidfsStore *store);
-
 /* `ending` is such as ".raw.csv". */
 const CuboidfsResult *cuboidfs_sql(CuboidfsRequest *request, const char *text, const char *ending,
                                    CuboidfsError *error);

@@ -31,6 +31,9 @@ const char *cuboidfs_path(const CuboidfsStore *store);
  * the deadline if something still does: then exit without cuboidfs_close. Several threads may call it. */
 bool cuboidfs_shutdown(CuboidfsStore *store);
 
+/* How long a shutdown lets work run before it cancels it. */
+int64_t cuboidfs_drain_ms(CuboidfsStore *store);
+
 /* Shuts down, if that is still to do. Free every request and ingest first; results may outlive the store. */
 void cuboidfs_close(CuboidfsStore *store);
 
