@@ -23,6 +23,8 @@ REQUIRE_LIBRARY([roaring_bitmap_create], [roaring], [libroaring-dev])
 REQUIRE_LIBRARY([pg_query_parse_protobuf], [pg_query], [libpg-query-dev])
 REQUIRE_LIBRARY([snappy_compress], [snappy], [libsnappy-dev])
 
+AC_CHECK_HEADERS([xlsxwriter.h])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [CHECKING_CFLAGS=-Werror])
 AC_ARG_WITH([sanitizer], [AS_HELP_STRING([--with-sanitizer=LIST], [build with -fsanitize=LIST])],

@@ -116,13 +116,12 @@ static bool is_light(const Path *path, const PathItem *key)
     grouped.keys = (PathItems){(PathItem *)key, 1};
     Error error;
     Route route;
-    uint64_t rows, bytes = 0;
+    uint64_t rows;
     if (!path_plan(&grouped, &error) || !route_choose(&query, query.reads[0]->request, &route, &error) ||
         !relation_estimate_rows(route.relation, route.filter, query.task, &rows, &error))
         return false;
-    for (size_t run = 0; run < route.relation->run_count; run++)
-        bytes += table_bytes(route.relation->runs[run]);
-    return (double)bytes * (double)rows <= LIGHT_READ_BYTES * (double)relation_row_count(route.relation);
+    return (double)route_stored_bytes(route.relation) * (double)rows <=
+           LIGHT_READ_BYTES * (double)relation_row_count(route.relation);
 }
 
 static void add_groupings(Listing *listing)

@@ -155,6 +155,14 @@ bool route_choose(Query *query, const CubeRequest *request, Route *route, Error 
     return true;
 }
 
+uint64_t route_stored_bytes(const Relation *relation)
+{
+    uint64_t bytes = 0;
+    for (size_t run = 0; run < relation->run_count; run++)
+        bytes += table_bytes(relation->runs[run]);
+    return bytes;
+}
+
 typedef struct {
     const Relation *relation;
     const Expr *lacking;

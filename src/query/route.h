@@ -14,5 +14,7 @@ bool route_choose(Query *query, const CubeRequest *request, Route *route, Error 
 
 Route route_flat(Query *query, const Cube *cube, const Expr *filter);
 
+uint64_t route_stored_bytes(const Relation *relation);
+
 /* Why the cuboid cannot serve, or NULL if it can. */
 const char *route_obstacle(Query *query, const CubeRequest *request, const Cuboid *cuboid);

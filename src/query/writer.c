@@ -11,8 +11,8 @@ struct Ending {
 };
 
 static const Ending endings[] = {
-    {".csv", write_csv},     {".raw.csv", write_raw_csv}, {".tsv", write_tsv},
-    {".jsonl", write_jsonl}, {".txt", write_aligned},     {EXPLAIN_SUFFIX, write_explanation},
+    {".csv", write_csv},     {".raw.csv", write_raw_csv}, {".tsv", write_tsv},   {".jsonl", write_jsonl},
+    {".txt", write_aligned}, {".xlsx", write_xlsx},       {".svg", write_chart}, {EXPLAIN_SUFFIX, write_explanation},
 };
 
 const Ending *ending_at(size_t index)

@@ -21,4 +21,6 @@ bool write_raw_csv(Plan *plan, Writer *writer, Error *error);
 bool write_tsv(Plan *plan, Writer *writer, Error *error);
 bool write_jsonl(Plan *plan, Writer *writer, Error *error);
 bool write_aligned(Plan *plan, Writer *writer, Error *error);
+bool write_xlsx(Plan *plan, Writer *writer, Error *error);
+bool write_chart(Plan *plan, Writer *writer, Error *error);
 bool write_explanation(Plan *plan, Writer *writer, Error *error);
