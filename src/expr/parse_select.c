@@ -64,13 +64,13 @@ static const From *parse_from(Parser *parser, const Node *node);
 
 static bool parse_join(Parser *parser, const PgQuery__JoinExpr *node, From *from)
 {
-    static const JoinKind kinds[] = {[PG_QUERY__JOIN_TYPE__JOIN_INNER] = JOIN_INNER,
-                                     [PG_QUERY__JOIN_TYPE__JOIN_LEFT] = JOIN_LEFT,
-                                     [PG_QUERY__JOIN_TYPE__JOIN_FULL] = JOIN_FULL,
-                                     [PG_QUERY__JOIN_TYPE__JOIN_RIGHT] = JOIN_RIGHT};
+    static const JoinKeeps kinds[] = {[PG_QUERY__JOIN_TYPE__JOIN_INNER] = KEEP_MATCHES,
+                                      [PG_QUERY__JOIN_TYPE__JOIN_LEFT] = KEEP_LEFT,
+                                      [PG_QUERY__JOIN_TYPE__JOIN_FULL] = KEEP_BOTH,
+                                      [PG_QUERY__JOIN_TYPE__JOIN_RIGHT] = KEEP_RIGHT};
     if (node->alias || node->join_using_alias)
         return parser_refuse(parser, "an alias for a join");
-    *from = (From){.kind = FROM_JOIN, .join = kinds[node->jointype], .is_natural = node->is_natural};
+    *from = (From){.kind = FROM_JOIN, .keeps = kinds[node->jointype], .is_natural = node->is_natural};
     from->using_names = parse_names(parser, node->using_clause, node->n_using_clause);
     from->left = parse_from(parser, node->larg);
     from->right = from->left ? parse_from(parser, node->rarg) : NULL;

@@ -51,7 +51,7 @@ struct Window {
 };
 
 typedef enum { FROM_TABLE, FROM_SUBQUERY, FROM_JOIN } FromKind;
-typedef enum { JOIN_INNER, JOIN_LEFT, JOIN_RIGHT, JOIN_FULL } JoinKind;
+typedef enum { KEEP_MATCHES, KEEP_LEFT, KEEP_RIGHT, KEEP_BOTH } JoinKeeps;
 
 typedef struct From From;
 struct From {
@@ -64,7 +64,7 @@ struct From {
     const char *table;
     const Select *subquery;
 
-    JoinKind join; /* a comma is an inner join with no condition */
+    JoinKeeps keeps; /* a comma is an inner join with no condition */
     const From *left, *right;
     const Expr *on;
     NameList using_names;

@@ -1,0 +1,26 @@
+/* SQL over cubes. A Statement, from statement_parse, becomes the same tree of operators that a path does.
+ *
+ * Parsing costs more than a small query, so keep the Statement of a text that will be run again. */
+#pragma once
+
+#include "expr/statement.h"
+#include "query/plan.h"
+
+typedef struct {
+    const Cube *cube; /* stays valid as long as the query */
+    const Zone *zone; /* from its settings */
+} SqlCube;
+
+/* The cubes that SQL can name. A result depends on nothing but `names` and the cubes that were opened. */
+typedef struct {
+    const char *const *names;
+    size_t count;
+    /* Called at most once for each cube. A table that is not named like its cube is searched for in all of them, and
+     * a cube that then fails to open, as one that the caller may not read does, is passed over. */
+    bool (*open)(void *context, size_t index, SqlCube *cube, Error *error);
+    void *context;
+} SqlCatalog;
+
+/* Checks the statement against the cubes and routes it, but reads no rows. Give the plan to query_write, or look at
+ * the query's reads. Errors have a line and a column but no file. The statement must outlive the query. */
+Plan *sql_plan(Query *query, const Statement *statement, const SqlCatalog *catalog, Error *error);
