@@ -15,12 +15,14 @@ enum {
 
 #define EARLIEST_S ((int64_t)FIRST_SLOT * (INT64_C(1) << SLOT_SHIFT) / SECOND_US)
 #define LATEST_S ((int64_t)(FIRST_SLOT + SLOT_COUNT) * (INT64_C(1) << SLOT_SHIFT) / SECOND_US)
+#define LATER_S INT64_C(2000000000)
 #define HOST_ZONE_NAME "localtime"
 
 struct Zone {
     const char *name;
     int64_t offset_us; /* if there are no rules */
     GTimeZone *rules;
+    GTimeZone *later_rules;         /* from LATER_S on, if not NULL */
     const ZoneSpan *_Atomic *slots; /* each lists the spans that touch it, in order */
 };
 
@@ -113,12 +115,22 @@ static bool parse_offset(const char *name, int64_t *offset_us)
     return hours <= OFFSET_HOURS_MAX && minutes < 60;
 }
 
+/* By its whole path, or GLib would read "EST5EDT" as a rule. */
+static GTimeZone *read_rules(const char *name)
+{
+    g_autofree char *path = g_build_filename(rules_folder(), name, NULL);
+    return g_time_zone_new_identifier(path);
+}
+
 static Zone *zone_new(const char *name, GTimeZone *rules, int64_t offset_us)
 {
     Zone *zone = g_new(Zone, 1);
     *zone = (Zone){.name = g_strdup(name), .offset_us = offset_us, .rules = rules};
     if (rules)
         zone->slots = g_malloc0_n(SLOT_COUNT, sizeof *zone->slots);
+    /* Irish law has winter time in place of summer time, which GLib gets wrong after 2037. The clocks are London's. */
+    if (strcmp(name, "Europe/Dublin") == 0 || strcmp(name, "Eire") == 0)
+        zone->later_rules = read_rules("Europe/London");
     g_hash_table_insert(zones, (char *)zone->name, zone);
     return zone;
 }
@@ -139,9 +151,7 @@ static const Zone *load_zone(const char *name)
     zone = g_hash_table_lookup(zones, known);
     if (zone)
         return zone;
-    /* By its whole path, or GLib would read "EST5EDT" as a rule. */
-    g_autofree char *path = g_build_filename(rules_folder(), known, NULL);
-    GTimeZone *rules = g_time_zone_new_identifier(path);
+    GTimeZone *rules = read_rules(known);
     return rules ? zone_new(known, rules, 0) : NULL;
 }
 
@@ -196,41 +206,49 @@ const char *zone_name(const Zone *zone)
     return zone->name;
 }
 
-static int interval_at(GTimeZone *rules, int64_t instant_s)
+typedef struct {
+    GTimeZone *rules;
+    int index;
+} Interval;
+
+static Interval interval_at(const Zone *zone, int64_t instant_s)
 {
-    return g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, instant_s);
+    GTimeZone *rules = zone->later_rules && instant_s >= LATER_S ? zone->later_rules : zone->rules;
+    return (Interval){rules, g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, instant_s)};
 }
 
-static int64_t offset_at_us(GTimeZone *rules, int64_t instant_s)
+static int64_t offset_at_us(const Zone *zone, int64_t instant_s)
 {
-    return g_time_zone_get_offset(rules, interval_at(rules, instant_s)) * SECOND_US;
+    Interval interval = interval_at(zone, instant_s);
+    return g_time_zone_get_offset(interval.rules, interval.index) * SECOND_US;
 }
 
 /* Going from `inside_s` towards `limit_s`, the first second with another offset, or else the limit. */
-static int64_t find_change_s(GTimeZone *rules, int64_t inside_s, int64_t limit_s)
+static int64_t find_change_s(const Zone *zone, int64_t inside_s, int64_t limit_s)
 {
-    int64_t offset_us = offset_at_us(rules, inside_s);
-    while (inside_s != limit_s && offset_at_us(rules, inside_s) == offset_us) {
-        int interval = interval_at(rules, inside_s);
+    int64_t offset_us = offset_at_us(zone, inside_s);
+    while (inside_s != limit_s && offset_at_us(zone, inside_s) == offset_us) {
+        Interval inside = interval_at(zone, inside_s);
         int64_t outside_s = limit_s;
         while (llabs(outside_s - inside_s) > 1) {
             int64_t middle_s = (inside_s + outside_s) / 2;
-            *(interval_at(rules, middle_s) == interval ? &inside_s : &outside_s) = middle_s;
+            Interval middle = interval_at(zone, middle_s);
+            *(middle.rules == inside.rules && middle.index == inside.index ? &inside_s : &outside_s) = middle_s;
         }
         inside_s = outside_s;
     }
     return inside_s;
 }
 
-static ZoneSpan measure_span(GTimeZone *rules, int64_t instant_us)
+static ZoneSpan measure_span(const Zone *zone, int64_t instant_us)
 {
     int64_t instant_s = floor_divide(instant_us, SECOND_US);
-    int64_t before_s = find_change_s(rules, instant_s, EARLIEST_S - 1);
-    int64_t after_s = find_change_s(rules, instant_s, LATEST_S + 1);
+    int64_t before_s = find_change_s(zone, instant_s, EARLIEST_S - 1);
+    int64_t after_s = find_change_s(zone, instant_s, LATEST_S + 1);
     return (ZoneSpan){
         .start_us = before_s < EARLIEST_S ? INT64_MIN : (before_s + 1) * SECOND_US,
         .end_us = after_s > LATEST_S ? INT64_MAX : after_s * SECOND_US,
-        .offset_us = offset_at_us(rules, instant_s),
+        .offset_us = offset_at_us(zone, instant_s),
     };
 }
 
@@ -241,7 +259,7 @@ static const ZoneSpan *fill_slot(const Zone *zone, int64_t slot)
         GArray *spans = g_array_new(false, false, sizeof(ZoneSpan));
         ZoneSpan span = {.end_us = (slot + FIRST_SLOT) * (INT64_C(1) << SLOT_SHIFT)};
         for (int64_t end_us = span.end_us + (INT64_C(1) << SLOT_SHIFT); span.end_us < end_us;) {
-            span = measure_span(zone->rules, span.end_us);
+            span = measure_span(zone, span.end_us);
             g_array_append_val(spans, span);
         }
         zone->slots[slot] = (ZoneSpan *)g_array_free(spans, false);

@@ -130,19 +130,17 @@ static bool find_comparison(const Expr *tree, Comparison *comparison)
     return comparison->below || comparison->at || comparison->above;
 }
 
-/* The instants at which a comparison of a view with constants holds. False if the tree is not one. */
+/* The instants at which a comparison of a view with constants holds; binding puts those on the right. False if the
+ * tree is not one. */
 static bool find_instants(Arena *arena, const Cube *cube, const Expr *tree, Instants *set)
 {
     Comparison holds;
     if (!find_comparison(tree, &holds))
         return false;
-    bool is_mirrored = tree->arg_count == 2 && tree->args[0]->kind == EXPR_CONSTANT;
-    if (is_mirrored)
-        holds = (Comparison){holds.above, holds.at, holds.below};
     View view;
-    if (!find_view(cube, tree->args[is_mirrored], &view))
+    if (!find_view(cube, tree->args[0], &view))
         return false;
-    const int64_t *constants_us = find_constants_us(arena, tree->args + !is_mirrored, tree->arg_count - 1);
+    const int64_t *constants_us = find_constants_us(arena, tree->args + 1, tree->arg_count - 1);
     if (!constants_us)
         return false;
     *set = (Instants){.starts_inside = holds.below};

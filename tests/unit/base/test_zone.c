@@ -66,6 +66,12 @@ TEST(a_span_ends_where_the_offset_changes)
     ck_assert_int_eq(zone_span(zone_named("Asia/Kolkata"), time_us("0001")).start_us, INT64_MIN);
 }
 
+TEST(irish_winters_stay_on_greenwich_time)
+{
+    ck_assert_int_eq(zone_span(zone_named("Europe/Dublin"), time_us("2040-01")).offset_us, 0);
+    ck_assert_int_eq(zone_span(zone_named("Europe/Dublin"), time_us("2040-07")).offset_us, HOUR_US);
+}
+
 TEST(skipped_and_repeated_times_are_read_as_postgresql_does)
 {
     ck_assert_str_eq(to_utc("Europe/Berlin", "2024-03-31 02:30"), "2024-03-31 01:30:00");
