@@ -8,12 +8,13 @@
 #include "base/vector.h"
 #include "base/zone.h"
 #include "config/definition.h"
+#include "config/settings.h"
 
 typedef struct {
     const SourceSpec *spec;
     const char *folder;          /* where relative paths start */
     const char *const *roots;    /* files must really lie below one of these, ended by NULL; NULL allows any */
-    const char *const *settings; /* source-conf.* without that prefix: key, value, ..., NULL; may be NULL */
+    SettingPairs settings; /* source-conf.* */
     Task *task;
 } Source;
 
