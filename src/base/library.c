@@ -1,6 +1,7 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 
 static bool fail_to_load(const Library *library, Error *error)
@@ -9,13 +10,8 @@ static bool fail_to_load(const Library *library, Error *error)
     return error_hint(error, "install the package that holds it");
 }
 
-bool library_load(Library *library, Error *error)
+static bool load(Library *library, Error *error)
 {
-    static GMutex mutex;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
-    if (library->is_loaded)
-        return true;
-
     void *handle = dlopen(library->file, RTLD_LAZY | RTLD_LOCAL);
     if (!handle)
         return fail_to_load(library, error);
@@ -27,4 +23,13 @@ bool library_load(Library *library, Error *error)
     }
     library->is_loaded = true;
     return true;
+}
+
+bool library_load(Library *library, Error *error)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    bool is_loaded = library->is_loaded || load(library, error);
+    pthread_mutex_unlock(&mutex);
+    return is_loaded;
 }
