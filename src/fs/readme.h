@@ -1,0 +1,4 @@
+/* The file README at the top of the mount. */
+#pragma once
+
+extern const char readme_text[];
