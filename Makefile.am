@@ -1,6 +1,6 @@
 # One Makefile for the whole tree. Each folder lists its own files in local.am.
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src $(ENGINE_CFLAGS)
+AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src $(ENGINE_CFLAGS) $(CLIENT_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(CHECKING_CFLAGS)
 ARFLAGS = cr
 LDADD = libcuboidfs.a $(ENGINE_LIBS)

@@ -15,6 +15,8 @@ AC_PROG_LN_S
 PKG_CHECK_MODULES([ENGINE], [glib-2.0 >= 2.68 inih libzstd liblz4 zlib libxxhash libprotobuf-c yajl])
 PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.14])
 AC_DEFINE([FUSE_USE_VERSION], [314], [The libfuse API that the code is written for.])
+PKG_CHECK_MODULES([ENGINE], [glib-2.0 >= 2.68 inih libzstd liblz4 zlib libisal libxxhash libprotobuf-c yajl])
+PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12])
 PKG_CHECK_MODULES([CHECK], [check])
 
 AC_DEFUN([REQUIRE_LIBRARY], [AC_SEARCH_LIBS([$1], [$2], [], [AC_MSG_ERROR([lib$2 is missing; on Debian, install $3])])])
@@ -25,6 +27,11 @@ REQUIRE_LIBRARY([pg_query_parse_protobuf], [pg_query], [libpg-query-dev])
 REQUIRE_LIBRARY([snappy_compress], [snappy], [libsnappy-dev])
 
 AC_CHECK_HEADERS([xlsxwriter.h])
+AC_CHECK_DECL([XXH3_64bits_dispatch], [AC_CHECK_LIB([xxhash], [XXH3_64bits_dispatch], [AC_DEFINE([HAVE_XXH_DISPATCH], [1],
+  [Define if xxHash picks its vector instructions at run time.])])], [], [[#include <xxh_x86dispatch.h>]])
+
+dnl These clients are loaded on first use, so only their headers are needed here.
+PKG_CHECK_MODULES([CLIENT], [libpq rdkafka])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [CHECKING_CFLAGS=-Werror])

@@ -12,9 +12,9 @@
 
 typedef struct {
     const SourceSpec *spec;
-    const char *folder;          /* where relative paths start */
-    const char *const *roots;    /* files must really lie below one of these, ended by NULL; NULL allows any */
-    SettingPairs settings; /* source-conf.* */
+    const char *folder;       /* where relative paths start */
+    const char *const *roots; /* files must really lie below one of these, ended by NULL; NULL allows any */
+    SettingPairs settings;    /* source-conf.* */
     Task *task;
 } Source;
 

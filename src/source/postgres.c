@@ -1,0 +1,249 @@
+#include "source/postgres.h"
+
+#include "base/library.h"
+
+#include <libpq-fe.h>
+#include <poll.h>
+
+#define PQ_FUNCTIONS(X) \
+    X(PQconninfoParse) \
+    X(PQconninfoFree) X(PQconnectStartParams) X(PQconnectPoll) X(PQstatus) X(PQsocket) X(PQfinish) X(PQerrorMessage) \
+        X(PQsetNoticeProcessor) X(PQsendQueryParams) X(PQconsumeInput) X(PQisBusy) X(PQgetResult) X(PQresultStatus) \
+            X(PQresultErrorField) X(PQclear) X(PQnfields) X(PQfname) X(PQftype) X(PQgetCopyData) X(PQfreemem) \
+                X(PQsendPrepare) X(PQsendDescribePrepared) X(PQgetCancel) X(PQcancel) X(PQfreeCancel)
+LIBRARY_DEFINE(pq, "libpq.so.5", PQ_FUNCTIONS)
+
+enum { WAIT_MS = 40, CONNECT_LIMIT_S = 30 };
+
+struct PostgresCopy {
+    Task *task;
+    Arena *arena;
+    PGconn *connection;
+    bool is_running;
+    char *row; /* libpq's */
+    Slice unread;
+    const char **names;
+    Type *types;
+    size_t column_count;
+};
+
+/* Set after the user's, since reading depends on them. */
+static const SettingPair own_settings[] = {
+    {"client_encoding", "UTF8"},
+    {"DateStyle", "ISO"},
+    {"extra_float_digits", "3"},
+    {"default_transaction_read_only", "on"},
+};
+
+/* With these the server would load code. */
+static const char *const forbidden_settings[] = {"session_preload_libraries", "local_preload_libraries",
+                                                 "dynamic_library_path", "jit_provider"};
+
+static const struct {
+    Oid oid;
+    TypeKind kind;
+} kinds[] = {
+    {16, TYPE_BOOL},   {20, TYPE_INT},         {21, TYPE_INT},         {23, TYPE_INT},
+    {700, TYPE_FLOAT}, {701, TYPE_FLOAT},      {790, TYPE_NULL},       {1700, TYPE_INT},
+    {1082, TYPE_DATE}, {1114, TYPE_TIMESTAMP}, {1184, TYPE_TIMESTAMP},
+};
+
+void postgres_copy_close(PostgresCopy *copy)
+{
+    if (!copy)
+        return;
+    PGcancel *cancel = copy->is_running ? pq.PQgetCancel(copy->connection) : NULL;
+    if (cancel) {
+        char ignored[256];
+        pq.PQcancel(cancel, ignored, sizeof ignored);
+        pq.PQfreeCancel(cancel);
+    }
+    pq.PQfreemem(copy->row);
+    pq.PQfinish(copy->connection);
+    arena_free(copy->arena);
+}
+
+static bool fail(const PostgresCopy *copy, const PGresult *result, Error *error)
+{
+    const char *primary = result ? pq.PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) : NULL;
+    const char *text = primary ? primary : pq.PQerrorMessage(copy->connection);
+    error_set(error, ERROR_INVALID, "PostgreSQL: %.*s", (int)strcspn(text, "\n"), text);
+    return error_hint(error, primary ? "check query and source-conf.*" : "check postgres, and that the server runs");
+}
+
+/* Waits a little for the server, so that the task can be cancelled in between. */
+static bool wait_for(const PostgresCopy *copy, short events, bool *is_ready, Error *error)
+{
+    struct pollfd watched = {.fd = pq.PQsocket(copy->connection), .events = events};
+    *is_ready = watched.fd < 0 || poll(&watched, 1, WAIT_MS) > 0;
+    return task_check(copy->task, error);
+}
+
+static bool receive(const PostgresCopy *copy, Error *error)
+{
+    bool is_ready;
+    return wait_for(copy, POLLIN, &is_ready, error) && (pq.PQconsumeInput(copy->connection) || fail(copy, NULL, error));
+}
+
+static void ignore_notice(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *notice)
+{
+}
+
+/* libpq's message would quote the text, and so perhaps a password. */
+static bool check_address(const char *address, Error *error)
+{
+    PQconninfoOption *options = pq.PQconninfoParse(address, NULL);
+    pq.PQconninfoFree(options);
+    if (options)
+        return true;
+    error_set(error, ERROR_INVALID, "postgres is no connection string");
+    return error_hint(error, "write it as postgresql://USER@HOST/DATABASE, or as host=HOST dbname=DATABASE");
+}
+
+static bool connect_to(PostgresCopy *copy, const char *address, Error *error)
+{
+    const char *const keys[] = {"fallback_application_name", "dbname", NULL};
+    const char *const values[] = {"cuboidfs", address, NULL};
+    int64_t deadline_us = g_get_monotonic_time() + CONNECT_LIMIT_S * SECOND_US;
+    copy->connection = pq.PQconnectStartParams(keys, values, true);
+    if (pq.PQstatus(copy->connection) == CONNECTION_BAD)
+        return fail(copy, NULL, error);
+    pq.PQsetNoticeProcessor(copy->connection, ignore_notice, NULL);
+    for (PostgresPollingStatusType status = PGRES_POLLING_WRITING; status != PGRES_POLLING_OK;) {
+        bool is_ready;
+        if (status == PGRES_POLLING_FAILED)
+            return fail(copy, NULL, error);
+        if (!wait_for(copy, status == PGRES_POLLING_READING ? POLLIN : POLLOUT, &is_ready, error))
+            return false;
+        if (g_get_monotonic_time() > deadline_us)
+            return error_set(error, ERROR_TIMEOUT, "PostgreSQL did not answer within %d s", CONNECT_LIMIT_S);
+        status = is_ready ? pq.PQconnectPoll(copy->connection) : status;
+    }
+    return true;
+}
+
+static void clear_result(void *result)
+{
+    pq.PQclear(result);
+}
+
+/* The running statement's result, which the arena owns. */
+static PGresult *await_result(PostgresCopy *copy, ExecStatusType wanted, Error *error)
+{
+    PGresult *first = NULL;
+    for (PGresult *result = NULL; !first || (result && pq.PQresultStatus(result) != PGRES_COPY_OUT);) {
+        while (pq.PQisBusy(copy->connection)) {
+            if (!receive(copy, error))
+                return NULL;
+        }
+        result = arena_own(copy->arena, pq.PQgetResult(copy->connection), clear_result);
+        if (!first && !result)
+            break;
+        first = first ? first : result;
+    }
+    copy->is_running = pq.PQresultStatus(first) == PGRES_COPY_OUT;
+    return pq.PQresultStatus(first) == wanted || fail(copy, first, error) ? first : NULL;
+}
+
+/* The extended protocol takes only one statement. */
+static PGresult *run(PostgresCopy *copy, const char *statement, const SettingPair *pair, ExecStatusType wanted,
+                     Error *error)
+{
+    const char *const values[] = {pair ? pair->key : NULL, pair ? pair->value : NULL};
+    copy->is_running = pq.PQsendQueryParams(copy->connection, statement, pair ? 2 : 0, NULL, values, NULL, NULL, 0);
+    return copy->is_running || fail(copy, NULL, error) ? await_result(copy, wanted, error) : NULL;
+}
+
+static bool apply_settings(PostgresCopy *copy, SettingPairs settings, Error *error)
+{
+    for (size_t i = 0; i < settings.count; i++) {
+        const SettingPair *pair = &settings.items[i];
+        for (size_t j = 0; j < G_N_ELEMENTS(forbidden_settings); j++) {
+            if (g_ascii_strcasecmp(pair->key, forbidden_settings[j]) == 0)
+                return error_set(error, ERROR_DENIED, "source-conf.%s could load code, and is not passed on",
+                                 pair->key);
+        }
+        if (!run(copy, "select set_config($1, $2, false)", pair, PGRES_TUPLES_OK, error))
+            return false;
+    }
+    return true;
+}
+
+/* The query goes between brackets of ours, which it must not close: COPY can also write files and run programs.
+ * It cannot if it is a whole statement by itself. */
+static bool describe(PostgresCopy *copy, const char *query, Error *error)
+{
+    copy->is_running = pq.PQsendPrepare(copy->connection, "", query, 0, NULL);
+    if (!await_result(copy, PGRES_COMMAND_OK, error))
+        return false;
+    copy->is_running = pq.PQsendDescribePrepared(copy->connection, "");
+    const PGresult *result = await_result(copy, PGRES_COMMAND_OK, error);
+    if (!result)
+        return false;
+    copy->column_count = (size_t)pq.PQnfields(result);
+    copy->names = ARENA_NEW(copy->arena, const char *, copy->column_count);
+    copy->types = ARENA_NEW(copy->arena, Type, copy->column_count);
+    for (int i = 0; i < (int)copy->column_count; i++) {
+        copy->names[i] = pq.PQfname(result, i);
+        copy->types[i].kind = TYPE_TEXT;
+        for (size_t j = 0; j < G_N_ELEMENTS(kinds); j++)
+            copy->types[i].kind = kinds[j].oid == pq.PQftype(result, i) ? kinds[j].kind : copy->types[i].kind;
+    }
+    return true;
+}
+
+static bool start(PostgresCopy *copy, const Source *source, Error *error)
+{
+    char *query = g_strchomp(arena_strdup(copy->arena, source->spec->query));
+    if (g_str_has_suffix(query, ";"))
+        query[strlen(query) - 1] = '\0';
+    return check_address(source->spec->postgres, error) && connect_to(copy, source->spec->postgres, error) &&
+           apply_settings(copy, source->settings, error) &&
+           apply_settings(copy, (SettingPairs){own_settings, G_N_ELEMENTS(own_settings)}, error) &&
+           describe(copy, query, error) &&
+           run(copy, arena_printf(copy->arena, "copy (%s\n) to stdout (format csv)", query), NULL, PGRES_COPY_OUT,
+               error);
+}
+
+PostgresCopy *postgres_copy_open(const Source *source, Error *error)
+{
+    if (!library_load(&pq_library, error))
+        return NULL;
+    Arena *arena = arena_new(source->task);
+    g_autoptr(PostgresCopy) copy = ARENA_NEW(arena, PostgresCopy, 1);
+    *copy = (PostgresCopy){.task = source->task, .arena = arena};
+    return start(copy, source, error) ? g_steal_pointer(&copy) : NULL;
+}
+
+size_t postgres_copy_columns(const PostgresCopy *copy, const char ***names, const Type **types)
+{
+    *names = copy->names;
+    *types = copy->types;
+    return copy->column_count;
+}
+
+static bool fetch_row(PostgresCopy *copy, Error *error)
+{
+    int length;
+    pq.PQfreemem(g_steal_pointer(&copy->row));
+    while ((length = pq.PQgetCopyData(copy->connection, &copy->row, true)) == 0) {
+        if (!receive(copy, error))
+            return false;
+    }
+    if (length == -1)
+        return await_result(copy, PGRES_COMMAND_OK, error);
+    copy->unread = (Slice){copy->row, (size_t)MAX(length, 0)};
+    return length > 0 || fail(copy, NULL, error);
+}
+
+bool postgres_copy_read(PostgresCopy *copy, char *data, size_t bytes, size_t *read_bytes, Error *error)
+{
+    if (copy->unread.length == 0 && copy->is_running && !fetch_row(copy, error))
+        return false;
+    *read_bytes = MIN(bytes, copy->unread.length);
+    if (*read_bytes) {
+        memcpy(data, copy->unread.data, *read_bytes);
+        copy->unread = (Slice){copy->unread.data + *read_bytes, copy->unread.length - *read_bytes};
+    }
+    return true;
+}
