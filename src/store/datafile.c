@@ -1,10 +1,10 @@
 #include "store/datafile.h"
 
 #include "base/file.h"
+#include "base/lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -19,7 +19,13 @@
 enum { CHUNK_BYTES = 1 << 20, WRITE_BACK_BYTES = 8 * CHUNK_BYTES };
 
 static const char MAGIC[8] = "cuboidfs";
-static const char *const ENDINGS[] = {[DATA_TABLE] = ".table", [DATA_DICTIONARY] = ".dictionary"};
+
+/* The kernel caches a write as one piece and maps such pieces whole. Large ones suit scans; small ones keep a few
+ * scattered texts from bringing much into a reader's resident memory. */
+static const struct {
+    const char *ending;
+    size_t write_bytes;
+} KINDS[] = {[DATA_TABLE] = {".table", CHUNK_BYTES}, [DATA_DICTIONARY] = {".dictionary", 64 << 10}};
 
 typedef struct {
     char magic[8];
@@ -33,9 +39,13 @@ struct DataWriter {
     File *file;
     char *name;
     DataKind kind;
-    bool is_finished;
+
     Buffer chunk;
-    uint64_t written_bytes, checksum;
+    uint64_t chunk_offset, checksum; /* the checksum covers what is before the chunk */
+
+    pthread_mutex_t full_lock; /* guards the next two */
+    Buffer full;               /* the chunk before, unless it has been written */
+    uint64_t full_offset;
 };
 
 uint64_t checksum_of(const void *data, size_t bytes)
@@ -75,7 +85,7 @@ char *store_new_name(const char *ending)
 
 bool datafile_has_own_name(const char *name)
 {
-    return g_str_has_suffix(name, ENDINGS[DATA_TABLE]) || g_str_has_suffix(name, ENDINGS[DATA_DICTIONARY]) ||
+    return g_str_has_suffix(name, KINDS[DATA_TABLE].ending) || g_str_has_suffix(name, KINDS[DATA_DICTIONARY].ending) ||
            g_str_has_prefix(name, "scratch-");
 }
 
@@ -229,14 +239,24 @@ DataWriter *datawriter_new(const Folder *folder, DataKind kind, bool scratch, Bu
 {
     if (!file_make_folders(folder_path(folder), error))
         return NULL;
-    g_autofree char *name = scratch ? g_strdup("") : store_new_name(ENDINGS[kind]);
+    g_autofree char *name = scratch ? g_strdup("") : store_new_name(KINDS[kind].ending);
     g_autofree char *path = g_build_filename(folder_path(folder), name, NULL);
     File *file = scratch ? file_open_scratch(path, error) : file_open(path, O_RDWR | O_CREAT | O_EXCL, error);
     if (!file)
         return NULL;
     DataWriter *writer = g_new(DataWriter, 1);
-    *writer = (DataWriter){.file = file, .name = g_steal_pointer(&name), .kind = kind, .chunk.budget = budget};
+    *writer = (DataWriter){
+        .file = file, .name = g_steal_pointer(&name), .kind = kind, .chunk.budget = budget, .full.budget = budget};
+    pthread_mutex_init(&writer->full_lock, NULL);
     return writer;
+}
+
+static void release(DataWriter *writer)
+{
+    LOCK_SCOPE(&writer->full_lock);
+    g_clear_pointer(&writer->file, file_close);
+    buffer_clear(&writer->chunk);
+    buffer_clear(&writer->full);
 }
 
 void datawriter_free(DataWriter *writer)
@@ -244,28 +264,56 @@ void datawriter_free(DataWriter *writer)
     if (!writer)
         return;
     Error ignored; /* the next sweep tries again */
-    if (*writer->name && !writer->is_finished)
+    if (*writer->name && writer->file)
         file_remove(writer->file->path, &ignored);
-    file_close(writer->file);
-    buffer_clear(&writer->chunk);
+    release(writer);
+    pthread_mutex_destroy(&writer->full_lock);
     g_free(writer->name);
     g_free(writer);
 }
 
 uint64_t datawriter_offset(const DataWriter *writer)
 {
-    return writer->written_bytes + writer->chunk.length;
+    return writer->chunk_offset + writer->chunk.length;
 }
 
-static bool write_chunk(DataWriter *writer, const char *data, size_t bytes, Error *error)
+/* Needs `full_lock`. */
+static bool write_full(DataWriter *writer, Error *error)
 {
-    if (!file_write(writer->file, data, bytes, writer->written_bytes, error))
+    Buffer *full = &writer->full;
+    size_t step = KINDS[writer->kind].write_bytes;
+    for (size_t done = 0; done < full->length; done += step)
+        if (!file_write(writer->file, full->data + done, MIN(step, full->length - done), writer->full_offset + done,
+                        error))
+            return false;
+    uint64_t end = writer->full_offset + full->length;
+    if (full->length && *writer->name && end % WRITE_BACK_BYTES == 0)
+        file_start_write_back(writer->file, end - WRITE_BACK_BYTES, WRITE_BACK_BYTES);
+    full->length = 0;
+    return true;
+}
+
+bool datawriter_catch_up(DataWriter *writer, Error *error)
+{
+    if (pthread_mutex_trylock(&writer->full_lock) != 0)
+        return true;
+    bool is_written = write_full(writer, error);
+    pthread_mutex_unlock(&writer->full_lock);
+    return is_written;
+}
+
+static bool end_chunk(DataWriter *writer, Error *error)
+{
+    LOCK_SCOPE(&writer->full_lock);
+    if (!write_full(writer, error))
         return false;
-    writer->checksum = XXH3_64bits_withSeed(data, bytes, writer->checksum);
-    writer->written_bytes += bytes;
-    writer->chunk.length = 0;
-    if (*writer->name && writer->written_bytes % WRITE_BACK_BYTES == 0)
-        file_start_write_back(writer->file, writer->written_bytes - WRITE_BACK_BYTES, WRITE_BACK_BYTES);
+    Buffer ended = writer->chunk;
+    if (ended.length)
+        writer->checksum = XXH3_64bits_withSeed(ended.data, ended.length, writer->checksum);
+    writer->chunk = writer->full;
+    writer->full = ended;
+    writer->full_offset = writer->chunk_offset;
+    writer->chunk_offset += ended.length;
     return true;
 }
 
@@ -276,7 +324,7 @@ bool datawriter_append(DataWriter *writer, const void *data, size_t bytes, Error
         size_t part = MIN(bytes - done, CHUNK_BYTES - chunk->length);
         if (!buffer_append(chunk, (const char *)data + done, part, error))
             return false;
-        if (chunk->length == CHUNK_BYTES && !write_chunk(writer, chunk->data, CHUNK_BYTES, error))
+        if (chunk->length == CHUNK_BYTES && !end_chunk(writer, error))
             return false;
         done += part;
     }
@@ -291,17 +339,19 @@ bool datawriter_align(DataWriter *writer, size_t bytes, Error *error)
 
 DataFile *datawriter_finish(DataWriter *writer, DataFacts facts, Error *error)
 {
-    if (writer->chunk.length && !write_chunk(writer, writer->chunk.data, writer->chunk.length, error))
+    /* The second call ends an empty chunk, and so writes the last one. */
+    if (!end_chunk(writer, error) || !end_chunk(writer, error))
         return NULL;
     Trailer trailer = {.version = STORE_VERSION, .kind = writer->kind, .facts = facts};
     memcpy(trailer.magic, MAGIC, sizeof MAGIC);
     trailer.body_checksum = writer->checksum;
-    trailer.checksum = trailer_checksum(&trailer, writer->name, writer->written_bytes);
-    if (!file_write(writer->file, &trailer, sizeof trailer, writer->written_bytes, error))
+    trailer.checksum = trailer_checksum(&trailer, writer->name, writer->chunk_offset);
+    if (!file_write(writer->file, &trailer, sizeof trailer, writer->chunk_offset, error))
         return NULL;
     if (*writer->name)
-        file_start_write_back(writer->file, 0, writer->written_bytes + sizeof trailer);
-    DataFile *file = map_file(writer->file, writer->name, writer->written_bytes, facts, error);
-    writer->is_finished = file != NULL;
+        file_start_write_back(writer->file, 0, writer->chunk_offset + sizeof trailer);
+    DataFile *file = map_file(writer->file, writer->name, writer->chunk_offset, facts, error);
+    if (file)
+        release(writer);
     return file;
 }

@@ -55,7 +55,7 @@ void datafile_unguard(void);
 /* Reads the whole file. */
 bool datafile_verify(const Folder *folder, const char *name, Task *task, Error *error);
 
-/* Appends to a new file. One thread at a time. */
+/* Appends to a new file. One thread at a time, except for datawriter_catch_up. */
 typedef struct DataWriter DataWriter;
 
 DataWriter *datawriter_new(const Folder *folder, DataKind kind, bool scratch, Budget *budget, Error *error);
@@ -67,4 +67,6 @@ uint64_t datawriter_offset(const DataWriter *writer);
 bool datawriter_append(DataWriter *writer, const void *data, size_t bytes, Error *error);
 /* Appends zeros up to a multiple of `bytes`, which is at most 64. */
 bool datawriter_align(DataWriter *writer, size_t bytes, Error *error);
+/* Does the slow part of earlier appends, which would else fall to a later one. For after a lock is let go. */
+bool datawriter_catch_up(DataWriter *writer, Error *error);
 DataFile *datawriter_finish(DataWriter *writer, DataFacts facts, Error *error);

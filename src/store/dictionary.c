@@ -196,6 +196,16 @@ static bool decode_one(const Dictionary *dictionary, const Slice *kept, uint64_t
     return true;
 }
 
+static void prefetch(const Dictionary *dictionary, const int64_t *codes, size_t count)
+{
+    uint64_t near = (uint64_t)codes[MIN(PREFETCH_DISTANCE, count - 1)],
+             far = (uint64_t)codes[MIN(2 * PREFETCH_DISTANCE, count - 1)];
+    if (far < dictionary->stored_count)
+        dictionary_run_prefetch_entry(run_of(dictionary, far), far);
+    if (near < dictionary->stored_count)
+        dictionary_run_prefetch_text(run_of(dictionary, near), near);
+}
+
 static bool decode_all(const Dictionary *dictionary, const Slice *kept, const int64_t *codes, const uint8_t *nulls,
                        size_t count, Slice *texts, Error *error)
 {
@@ -207,9 +217,7 @@ static bool decode_all(const Dictionary *dictionary, const Slice *kept, const in
         } else if ((uint64_t)codes[row] < kept_count) {
             texts[row] = kept[codes[row]];
         } else {
-            uint64_t ahead = (uint64_t)codes[MIN(row + PREFETCH_DISTANCE, count - 1)];
-            if (ahead < dictionary->stored_count)
-                dictionary_run_prefetch_entry(run_of(dictionary, ahead), ahead);
+            prefetch(dictionary, codes + row, count - row);
             if (!decode_one(dictionary, kept, (uint64_t)codes[row], &texts[row], error))
                 return false;
         }

@@ -86,6 +86,15 @@ void dictionary_run_prefetch_entry(const DictionaryRun *run, uint64_t code)
     __builtin_prefetch(entries_of(run) + (code - run->facts.dictionary.first_code));
 }
 
+void dictionary_run_prefetch_text(const DictionaryRun *run, uint64_t code)
+{
+    datafile_guard();
+    uint32_t end = entries_of(run)[code - run->facts.dictionary.first_code].end;
+    datafile_unguard();
+    __builtin_prefetch(run->body + MIN(end, run->facts.dictionary.text_bytes));
+    __builtin_prefetch(run->body + MIN(end - MIN(end, 48), run->facts.dictionary.text_bytes));
+}
+
 bool dictionary_run_decode(const DictionaryRun *run, uint64_t code, Slice *text, Error *error)
 {
     uint64_t place = code - run->facts.dictionary.first_code;

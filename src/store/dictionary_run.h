@@ -16,7 +16,9 @@ static inline uint64_t text_hash(Slice text)
 
 DictionaryRun *dictionary_run_open(const Folder *folder, const char *name, uint64_t first_code, Error *error);
 
+/* The second needs the entry, so call it some rows after the first. */
 void dictionary_run_prefetch_entry(const DictionaryRun *run, uint64_t code);
+void dictionary_run_prefetch_text(const DictionaryRun *run, uint64_t code);
 bool dictionary_run_decode(const DictionaryRun *run, uint64_t code, Slice *text, Error *error);
 
 void dictionary_run_prefetch_bucket(const DictionaryRun *run, uint64_t hash);

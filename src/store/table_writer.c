@@ -33,6 +33,7 @@ struct TableWriter {
     pthread_mutex_t lock; /* guards the rest */
     GPtrArray *shards;
     DataWriter *output; /* the shard after those */
+    GSList *outputs;    /* all of them, as other threads may still be catching up on an earlier one */
     Buffer blocks;      /* of WrittenBlock */
     Buffer pieces;      /* of WrittenPiece: each column of each block, in order of arrival */
 };
@@ -53,6 +54,7 @@ TableWriter *table_writer_new(Folder *folder, size_t column_count, const TableOp
         .backoffs = g_new0(Backoff, column_count),
         .shards = g_ptr_array_new_with_free_func((GDestroyNotify)datafile_close),
         .output = output,
+        .outputs = g_slist_prepend(NULL, output),
         .blocks.budget = budget,
         .pieces.budget = budget,
     };
@@ -66,7 +68,7 @@ void table_writer_free(TableWriter *writer)
         return;
     buffer_clear(&writer->pieces);
     buffer_clear(&writer->blocks);
-    datawriter_free(writer->output);
+    g_slist_free_full(writer->outputs, (GDestroyNotify)datawriter_free);
     g_clear_pointer(&writer->shards, g_ptr_array_unref);
     pthread_mutex_destroy(&writer->lock);
     g_free(writer->backoffs);
@@ -90,8 +92,8 @@ static bool cut_full_shard(TableWriter *writer, Error *error)
         datawriter_new(writer->folder, DATA_TABLE, writer->options.scratch, task_budget(writer->task), error);
     if (!next || !end_shard(writer, (DataFacts){0}, error))
         return false;
-    datawriter_free(writer->output);
     writer->output = g_steal_pointer(&next);
+    writer->outputs = g_slist_prepend(writer->outputs, writer->output);
     return true;
 }
 
@@ -128,6 +130,19 @@ static bool append_large_blobs(DataWriter *output, const Slice *blobs, size_t co
     return true;
 }
 
+/* Returns the output that took it. */
+static DataWriter *append_piece(TableWriter *writer, const Cells *cells, size_t count, Slice bytes, Piece *piece,
+                                Error *error)
+{
+    LOCK_SCOPE(&writer->lock);
+    if (!cut_full_shard(writer, error) ||
+        (cells->blobs && !append_large_blobs(writer->output, cells->blobs, count, piece, error)))
+        return NULL;
+    piece->shard = writer->shards->len;
+    piece->offset = datawriter_offset(writer->output);
+    return datawriter_append(writer->output, bytes.data, bytes.length, error) ? writer->output : NULL;
+}
+
 static bool store_piece(TableWriter *writer, size_t column, const Cells *cells, size_t count, const char *plain,
                         Piece *piece, Error *error)
 {
@@ -142,14 +157,8 @@ static bool store_piece(TableWriter *writer, size_t column, const Cells *cells, 
     }
     piece->stored_bytes = (uint32_t)bytes.length;
     piece->checksum = checksum_of(bytes.data, bytes.length);
-
-    LOCK_SCOPE(&writer->lock);
-    if (!cut_full_shard(writer, error) ||
-        (cells->blobs && !append_large_blobs(writer->output, cells->blobs, count, piece, error)))
-        return false;
-    piece->shard = writer->shards->len;
-    piece->offset = datawriter_offset(writer->output);
-    return datawriter_append(writer->output, bytes.data, bytes.length, error);
+    DataWriter *output = append_piece(writer, cells, count, bytes, piece, error);
+    return output && datawriter_catch_up(output, error);
 }
 
 static bool add_codes(TableWriter *writer, size_t column, const Cells *cells, size_t count, WrittenPiece *written,
