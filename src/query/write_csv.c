@@ -1,6 +1,5 @@
 /* CSV and TSV. Few texts need quotes, so rows are first written as if none did; if the output then holds more
  * separators than were put there, those rows are written again with care. */
-#include "base/cpu.h"
 #include "base/format.h"
 #include "query/writer.h"
 
@@ -51,18 +50,25 @@ static bool is_harmless(Slice text)
     return text.length == 1 || (digits && at == text.length);
 }
 
-VECTORIZED static size_t count_marks(const char *bytes, size_t length, char separator)
+/* For a byte, or for a vector of them. */
+#define IS_MARK(byte, separator) (((byte) == (separator)) | ((byte) == '"') | ((byte) == '\n') | ((byte) == '\r'))
+
+typedef signed char Lanes __attribute__((vector_size(16)));
+
+static size_t count_marks(const char *bytes, size_t length, char separator)
 {
-    /* A counter as narrow as the bytes keeps the vectors full. */
-    enum { STRETCH = 192 };
-    size_t total = 0;
-    for (size_t start = 0; start < length; start += STRETCH) {
-        const char *stretch = bytes + start;
-        uint8_t count = 0;
-        for (size_t i = 0, end = MIN(STRETCH, length - start); i < end; i++)
-            count += (stretch[i] == separator) | (stretch[i] == '"') | (stretch[i] == '\n') | (stretch[i] == '\r');
-        total += count;
+    size_t total = 0, at = 0;
+    while (length - at >= sizeof(Lanes)) {
+        Lanes counts = {0}, next;
+        for (int round = 0; round < INT8_MAX && length - at >= sizeof next; round++, at += sizeof next) {
+            memcpy(&next, bytes + at, sizeof next);
+            counts -= IS_MARK(next, (signed char)separator);
+        }
+        for (size_t lane = 0; lane < sizeof counts; lane++)
+            total += counts[lane];
     }
+    for (; at < length; at++)
+        total += IS_MARK(bytes[at], separator);
     return total;
 }
 
