@@ -33,7 +33,7 @@ struct Generation {
 
 struct Folder {
     atomic_uint references;
-    char *path, *generations_path;
+    char *path, *generations_path, *lock_path;
     Budget *budget;
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -49,6 +49,7 @@ Folder *folder_new(const char *path, Budget *budget)
     folder->references = 1;
     folder->path = g_strdup(path);
     folder->generations_path = g_build_filename(path, "generations", NULL);
+    folder->lock_path = g_build_filename(path, "lock", NULL);
     folder->budget = budget;
     folder->verified = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     pthread_mutex_init(&folder->mutex, NULL);
@@ -75,6 +76,7 @@ void folder_unref(Folder *folder)
     stop_writing(folder);
     pthread_mutex_destroy(&folder->mutex);
     g_hash_table_unref(folder->verified);
+    g_free(folder->lock_path);
     g_free(folder->generations_path);
     g_free(folder->path);
     g_free(folder);
@@ -250,12 +252,12 @@ static bool sweep_generations(const Folder *folder, GHashTable *unused, Error *e
     return true;
 }
 
-/* Needs the lock. If any manifest that matters cannot be read, no data file goes. */
-static bool sweep(const Folder *folder, const char *own_desk_path, Error *error)
+/* If any manifest that matters cannot be read, no data file goes. */
+static bool sweep(const Folder *folder, const File *lock, Error *error)
 {
     g_autoptr(GPtrArray) names = list_names(folder->path, error);
-    /* If the desk is still there, then no later writer made any of those names. */
-    if (!names || (own_desk_path && access(own_desk_path, F_OK) != 0))
+    /* If the lock has not been taken over, then no later writer made any of those names. */
+    if (!names || is_unlinked(lock))
         return false;
     g_autoptr(GHashTable) unused = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < names->len; i++)
@@ -284,8 +286,7 @@ static bool fence_writers(const Folder *folder, Error *error)
 
 static File *try_lock(const Folder *folder, Error *error)
 {
-    g_autofree char *path = g_build_filename(folder->path, "lock", NULL);
-    return open_locked(path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, error);
+    return open_locked(folder->lock_path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, error);
 }
 
 static File *wait_for_lock(const Folder *folder, Task *task, Error *error)
@@ -312,7 +313,7 @@ static bool start_writing(Folder *folder, Error *error)
         error->code != ERROR_DAMAGED)
         return false;
     Error ignored; /* leftovers only take room */
-    sweep(folder, NULL, &ignored);
+    sweep(folder, folder->lock, &ignored);
     return mkdir(folder->desk_path, S_IRWXU) == 0 || error_set_errno(error, "cannot make \"%s\"", folder->desk_path);
 }
 
@@ -330,6 +331,16 @@ bool folder_lock(Folder *folder, Task *task, Error *error)
     return false;
 }
 
+bool folder_break_lock(Folder *folder, Error *error)
+{
+    return file_remove(folder->lock_path, error);
+}
+
+const char *folder_generations_path(const Folder *folder)
+{
+    return folder->generations_path;
+}
+
 void folder_unlock(Folder *folder)
 {
     LOCK_SCOPE(&folder->mutex);
@@ -337,7 +348,7 @@ void folder_unlock(Folder *folder)
         return;
     Error ignored; /* the next writer tries again */
     g_clear_pointer(&folder->base, generation_free);
-    sweep(folder, folder->desk_path, &ignored);
+    sweep(folder, folder->lock, &ignored);
     file_remove_tree(folder->desk_path, &ignored);
     stop_writing(folder);
 }
@@ -347,7 +358,7 @@ void folder_sweep(Folder *folder)
     Error ignored; /* the disk may be read-only */
     g_autoptr(File) lock = try_lock(folder, &ignored);
     if (lock && fence_writers(folder, &ignored))
-        sweep(folder, NULL, &ignored);
+        sweep(folder, lock, &ignored);
 }
 
 static bool describe_file(const Folder *folder, const char *name, ListedFile *listed, Error *error)

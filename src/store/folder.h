@@ -16,6 +16,8 @@ Folder *folder_ref(Folder *folder);
 void folder_unref(Folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_unref)
 const char *folder_path(const Folder *folder);
+/* Each commit makes one new name in this subfolder, which the first folder_lock makes. */
+const char *folder_generations_path(const Folder *folder);
 Budget *folder_budget(const Folder *folder);
 
 /* A committed state. Its files stay until it is freed. */
@@ -33,6 +35,8 @@ bool generation_is_outdated(const Generation *generation);
 
 /* Makes this Folder the only writer, waiting for any other; then fences a paused one and clears its leftovers. */
 bool folder_lock(Folder *folder, Task *task, Error *error);
+/* For one who holds an outside lock: the next folder_lock need not wait for a paused writer. */
+bool folder_break_lock(Folder *folder, Error *error);
 /* Removes every file that rule 3 allows, uncommitted ones included, and lets the next writer in. */
 void folder_unlock(Folder *folder);
 

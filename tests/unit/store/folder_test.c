@@ -86,7 +86,7 @@ TEST(a_writer_that_lost_its_lock_commits_and_removes_nothing)
 {
     Folder *paused = new_folder(), *next = new_folder();
     ASSERT_OK(folder_lock(paused, test_task, &test_error));
-    ASSERT_OK(file_remove(path_of("lock"), &test_error) && folder_lock(next, test_task, &test_error));
+    ASSERT_OK(folder_break_lock(next, &test_error) && folder_lock(next, test_task, &test_error));
     const char *name = write_table(next);
     ASSERT_FAILS(folder_commit(paused, slice_of("stale"), NO_FILES, &test_error), "another builder");
     folder_unlock(paused);
