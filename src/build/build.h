@@ -1,4 +1,5 @@
-/* Everything that changes a cube's stored data. Each request ends in one commit, or changes nothing. */
+/* Everything that changes a cube's stored data. Each request ends in one commit, or changes nothing;
+ * streamed rows that are waiting go in with commits of their own. */
 #pragma once
 
 #include "config/definition.h"
@@ -31,18 +32,22 @@ typedef struct {
     const char *store_path;  /* relative source paths start here */
     const char *ingest_path; /* a folder for the ingest log, outside `folder`; made when first needed */
     Folder *folder;
-    const char *const *source_roots; /* as Source.roots: NULL allows any file */
+    /* A source whose `path` is one of these must lie below one of `roots`. Both end with NULL, or are NULL. */
+    const char *const *confined_paths, *const *roots;
 } BuildSite;
+
+typedef struct Feed Feed;
 
 typedef struct {
     BuildVerb verb;
     const char *argument;
-    bool force;
+    bool force; /* goes on although rows that cannot be read again are lost */
     BuildSite site;
     /* For BUILD_UPDATE and BUILD_REFRESH. The other verbs keep the definition that was last built. */
     const Definition *definition;
     const Settings *settings;
     WantedLog *recent, *saved; /* for BUILD_OPTIMIZE, as in CuboidJob */
+    const Feed *feed;          /* for BUILD_ABSORB: messages from Kafka (build/feed.h), or NULL */
     Task *task;
     BuildObserver observer;
 } BuildRequest;

@@ -14,6 +14,7 @@ bool report_rows(ReportKind kind, const Cube *cube, Task *task, Sink sink, Error
 /* For `status`. */
 typedef struct {
     uint64_t row_count, rejected_count, unmatched_count, vanished_count;
+    uint64_t missed_count; /* offsets that Kafka dropped before they were read */
     bool has_newest;
     int64_t newest_us; /* the latest event time, as the time field holds it; midnight for a date */
 } ReportTotals;

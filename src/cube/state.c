@@ -9,6 +9,9 @@ static const RecordType column_record = RECORD_TYPE(StoredColumn,
     RECORD_NUMBER(StoredColumn, type.scale),
     RECORD_FILES(StoredColumn, dictionary),
     RECORD_NUMBER(StoredColumn, is_instant),
+    RECORD_TEXT(StoredColumn, form),
+    RECORD_NUMBER(StoredColumn, is_declared),
+    RECORD_NUMBER(StoredColumn, is_time),
 );
 
 static const RecordType lookup_record = RECORD_TYPE(LookupState,
@@ -17,12 +20,16 @@ static const RecordType lookup_record = RECORD_TYPE(LookupState,
     RECORD_FILES(LookupState, files),
     RECORD_TEXT(LookupState, origin),
     RECORD_NUMBER(LookupState, unmatched_rows),
+    RECORD_TEXT(LookupState, recipe),
+    RECORD_NUMBER(LookupState, content_hash),
+    RECORD_NUMBER(LookupState, is_vanished),
+    RECORD_STRUCT(LookupState, rejects, flat_record),
+    RECORD_TEXTS(LookupState, file_names),
 );
 
 static const RecordType extended_record = RECORD_TYPE(ExtendedState,
     RECORD_TEXT(ExtendedState, name),
     RECORD_FILES(ExtendedState, files),
-    RECORD_TEXT(ExtendedState, origin),
 );
 
 static const RecordType dictionary_record = RECORD_TYPE(ComputedDictionary,

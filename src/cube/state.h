@@ -12,6 +12,9 @@ typedef struct {
     Type type;
     const char *const *dictionary; /* its files, if it is text */
     bool is_instant;               /* a timestamp in UTC, not as it was written */
+    const char *form;              /* how the source writes it, as column_form_print has it */
+    bool is_declared;
+    bool is_time; /* it is [time] column */
 } StoredColumn;
 
 /* A snapshot with one row for each key. Cuboids that depend on it are rebuilt when its files change. */
@@ -22,13 +25,17 @@ typedef struct {
     const char *const *files;
     const char *origin; /* the builder's fingerprint of what it was read from */
     uint64_t unmatched_rows;
+    const char *recipe; /* the keys that it was read with */
+    uint64_t content_hash;
+    bool is_vanished;
+    FlatState rejects; /* their sources are indexes into `file_names` */
+    const char *const *file_names;
 } LookupState;
 
 /* A rollup by the host whose second column holds the code of the value, as the flat table has it. */
 typedef struct {
     const char *name;
     const char *const *files;
-    const char *origin; /* the builder's fingerprint of what it was made from */
 } ExtendedState;
 
 /* The codes of a text that an expression makes. */

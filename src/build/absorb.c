@@ -1,0 +1,227 @@
+#include "build/absorb.h"
+
+#include "build/change.h"
+#include "build/feed.h"
+#include "build/ingest_log.h"
+#include "build/segments.h"
+
+#include <inttypes.h>
+
+enum { CHUNK_BYTES = 4 << 20, POLL_MS = 100, SILENT_POLLS_MAX = 50 };
+
+/* Lines that go in with one commit, or none. */
+typedef struct {
+    const BuildRequest *request;
+    const Feed *feed; /* NULL for a batch of the ingest log */
+    Slice content;
+    GHashTable *refusals;
+    uint64_t line_limit; /* the last line to try */
+
+    /* Of the running attempt. */
+    Build *build;
+    const SourceState *stream;
+    uint64_t first_line, next_line;
+} Delivery;
+
+static SourceOutcome give_lines(Delivery *delivery, Slice text, Loader *loader, Error *error)
+{
+    EventLines run = {delivery->stream, {text.data, 0}, .first_line = delivery->next_line};
+    bool has_refusals = g_hash_table_size(delivery->refusals) > 0;
+    for (const char *at = text.data, *end = at + text.length;
+         at < end && delivery->next_line <= delivery->line_limit;) {
+        Slice line = {at, (size_t)((const char *)memchr(at, '\n', (size_t)(end - at)) - at)};
+        uint64_t number = delivery->next_line++;
+        at += line.length + 1;
+        const char *cause = has_refusals ? g_hash_table_lookup(delivery->refusals, &number) : NULL;
+        if (!cause) {
+            run.text.length += line.length + 1;
+            continue;
+        }
+        SourceOutcome outcome = loader_add_events(loader, run, error);
+        if (outcome != SOURCE_DONE)
+            return outcome;
+        if (!loader_reject(loader, delivery->stream->id, number, line, cause, error))
+            return SOURCE_FAILED;
+        run = (EventLines){delivery->stream, {at, 0}, .first_line = number + 1};
+    }
+    return loader_add_events(loader, run, error);
+}
+
+static SourceOutcome give_records(Delivery *delivery, Loader *loader, Error *error)
+{
+    g_auto(Buffer) chunk = {.budget = task_budget(delivery->build->task)};
+    SourceOutcome outcome = SOURCE_DONE;
+    for (Slice rest = delivery->content, lines; outcome == SOURCE_DONE && rest.length;) {
+        bool is_sound = ingest_log_next(&rest, &lines);
+        if (!task_check(delivery->build->task, error) ||
+            !(is_sound ? buffer_append(&chunk, lines.data, lines.length, error)
+                       : loader_reject(loader, delivery->stream->id, delivery->next_line, lines,
+                                       "these lines were cut short by a crash, or damaged", error)))
+            return SOURCE_FAILED;
+        if (chunk.length >= CHUNK_BYTES || (chunk.length && !rest.length)) {
+            outcome = give_lines(delivery, (Slice){chunk.data, chunk.length}, loader, error);
+            chunk.length = 0;
+        }
+    }
+    return outcome;
+}
+
+static SourceOutcome give_content(void *context, Loader *loader, Error *error)
+{
+    Delivery *delivery = context;
+    delivery->next_line = delivery->first_line;
+    return delivery->feed ? give_lines(delivery, delivery->content, loader, error)
+                          : give_records(delivery, loader, error);
+}
+
+/* A stream gets a new entry whenever the source's columns change, so that its old CSV lines keep their meaning. */
+static const SourceState *find_stream(const Build *build, const char *name)
+{
+    SourcesState *sources = &build->state->sources;
+    for (size_t i = sources->entry_count; i-- > 0;) {
+        const SourceState *entry = &sources->entries[i];
+        if (entry->standing == STANDING_STREAM && strcmp(entry->name, name) == 0 &&
+            entry->delimiter == sources->delimiter && g_strv_equal(entry->header, sources->header))
+            return entry;
+    }
+    SourceState entry = {
+        .standing = STANDING_STREAM, .name = name, .header = sources->header, .delimiter = sources->delimiter};
+    return sources_add(build->arena, sources, entry);
+}
+
+static bool load_delivery(Delivery *delivery, Build *build, Error *error)
+{
+    CubeState *state = build->state;
+    Columns columns = columns_new(build->arena, state->column_count);
+    for (const StoredColumn *held = state->columns; held < state->columns + state->column_count; held++) {
+        ColumnWish wish = {NULL, held->name, {.is_used = true, .is_time = held->is_time}, held};
+        if (!columns_add(&columns, build->definition, wish, error))
+            return false;
+    }
+    const char *name = delivery->feed ? arena_printf(build->arena, "kafka:%s", state->sources.topic) : INGEST_NAME;
+    delivery->build = build;
+    delivery->stream = find_stream(build, name);
+    delivery->first_line = state->sources.event_count + 1;
+    Source source = build_source(build, &build->definition->source);
+    Load load = {
+        build, build->arena, &source, &columns, .keeps_codes = true, .feed = give_content, .context = delivery};
+    Loaded loaded;
+    if (!load_run(&load, &loaded, error))
+        return false;
+    state->sources.event_count = delivery->next_line - 1;
+    return segments_add(build, &loaded, error);
+}
+
+/* Commits only if it has no limit. Attempts are made many times a second, so they report to no one. */
+static bool attempt(Delivery *delivery, uint64_t line_limit, Error *error)
+{
+    BuildRequest request = *delivery->request;
+    request.verb = BUILD_ABSORB;
+    request.observer = (BuildObserver){0};
+    g_auto(Build) build = {0};
+    if (!change_begin(&build, &request, NULL, error))
+        return false;
+    build.refusals = delivery->refusals;
+    delivery->line_limit = line_limit;
+    if (delivery->feed)
+        feed_advance(delivery->feed, build.arena, &build.state->sources);
+    else
+        build.state->sources.ingest_batches++;
+    return load_delivery(delivery, &build, error) && change_complete(&build, error) &&
+           (line_limit != UINT64_MAX || change_commit(&build, error));
+}
+
+static bool may_be_a_row(const Error *error)
+{
+    return error->code == ERROR_INVALID || error->code == ERROR_LIMIT;
+}
+
+/* A row can be well formed and still make an expression fail. Halving finds the first such row. */
+static bool refuse_first_failure(Delivery *delivery, Error *error)
+{
+    uint64_t good = delivery->first_line - 1, bad = delivery->next_line - 1;
+    if (good == bad || !attempt(delivery, good, error))
+        return false;
+    while (bad - good > 1) {
+        uint64_t middle = good + (bad - good) / 2;
+        if (attempt(delivery, middle, error))
+            good = middle;
+        else if (may_be_a_row(error))
+            bad = middle;
+        else
+            return false;
+    }
+    return refusals_add(delivery->refusals, bad, error->message);
+}
+
+static bool deliver(const BuildRequest *request, const Feed *feed, Slice content, Error *error)
+{
+    g_autoptr(GHashTable) refusals = refusals_new();
+    Delivery delivery = {request, feed, content, refusals, .first_line = 1, .next_line = 1};
+    for (;;) {
+        unsigned refused = g_hash_table_size(refusals);
+        if (attempt(&delivery, UINT64_MAX, error))
+            return true;
+        if (!may_be_a_row(error) || (g_hash_table_size(refusals) == refused && !refuse_first_failure(&delivery, error)))
+            return false;
+    }
+}
+
+/* Sets `found` if there was a batch. */
+static bool absorb_batch(const BuildRequest *request, bool *found, Error *error)
+{
+    const char *path = request->site.ingest_path;
+    g_auto(Build) build = {0};
+    g_autoptr(GMappedFile) batch = NULL;
+    if (!change_begin(&build, request, NULL, error) ||
+        (build.definition && !ingest_log_take(path, build.old->sources.ingest_batches, &batch, error)))
+        return false;
+    *found = batch;
+    if (!batch)
+        return true;
+    Slice content = {g_mapped_file_get_contents(batch), g_mapped_file_get_length(batch)};
+    return deliver(request, NULL, content, error) &&
+           ingest_log_discard(path, build.old->sources.ingest_batches + 1, error);
+}
+
+/* Twice, since a batch that a failure left behind comes before the log. */
+bool absorb_ingested(const BuildRequest *request, Error *error)
+{
+    bool found = true;
+    for (int round = 0; round < 2 && found && ingest_is_pending(request->site.ingest_path); round++) {
+        if (!absorb_batch(request, &found, error))
+            return false;
+    }
+    return true;
+}
+
+bool absorb_feed(const BuildRequest *request, const Feed *feed, Error *error)
+{
+    g_auto(Build) build = {0};
+    if (!change_begin(&build, request, NULL, error))
+        return false;
+    const KafkaBatch *batch = build.definition ? feed_batch(feed, build.definition, &build.old->sources) : NULL;
+    if (!batch)
+        return true;
+    for (const KafkaGap *gap = batch->gaps; gap < batch->gaps + batch->gap_count; gap++)
+        build_log(&build, "the broker dropped offsets %" PRId64 " to %" PRId64 " of partition %" PRId32 " unread",
+                  gap->first, gap->end - 1, gap->partition);
+    return deliver(request, feed, batch->lines, error);
+}
+
+bool absorb_topic(const BuildRequest *request, Error *error)
+{
+    g_autoptr(Feed) feed = feed_new(request->task);
+    for (int silent_polls = 0; silent_polls < SILENT_POLLS_MAX && !feed_is_caught_up(feed);) {
+        g_autoptr(Cube) cube = cube_open(request->site.folder, request->site.name, task_budget(request->task), error);
+        bool has_news = false;
+        if (!cube || !task_check(request->task, error) ||
+            !feed_wait(feed, cube, request->settings, POLL_MS, &has_news, error) ||
+            (has_news && !absorb_feed(request, feed, error)))
+            return false;
+        silent_polls = has_news ? 0 : silent_polls + 1;
+    }
+    if (!feed_is_caught_up(feed))
+        build_log(&(Build){.request = request}, "the broker does not answer; a mount will go on trying");
+    return true;
+}

@@ -1,0 +1,135 @@
+#include "build/build.h"
+
+#include "build/absorb.h"
+#include "build/change.h"
+#include "build/facts.h"
+#include "build/history.h"
+#include "build/ingest_log.h"
+#include "build/lookups.h"
+#include "build/periods.h"
+#include "build/segments.h"
+
+static bool require_built(const Build *build, Error *error)
+{
+    if (build->old_definition)
+        return true;
+    error_set(error, ERROR_NOT_BUILT, "cube \"%s\" is not built", build->request->site.name);
+    return error_hint(error, "write \"build\" to its control file");
+}
+
+/* Leaves `*range` NULL if the request has none. */
+static bool parse_range(const Build *build, TimeSpan **range, Error *error)
+{
+    const char *text = build->request->argument;
+    if (!text || !*text)
+        return true;
+    if (!require_built(build, error))
+        return false;
+    if (!build_time_column(build->old->columns, build->old->column_count)) {
+        error_set(error, ERROR_INVALID, "cube \"%s\" has no time column in its source", build->request->site.name);
+        return error_hint(error, "leave out the range");
+    }
+    *range = ARENA_NEW(build->arena, TimeSpan, 1);
+    return clock_parse_range(clock_of_cube(build->old_definition, build->old), text, *range, error);
+}
+
+static bool edit_rows(Build *build, Error *error)
+{
+    const BuildRequest *request = build->request;
+    TimeSpan *range = NULL;
+    switch (request->verb) {
+    case BUILD_UPDATE:
+        return facts_update(build, NULL, error);
+    case BUILD_REFRESH:
+        return parse_range(build, &range, error) && facts_update(build, range, error);
+    case BUILD_MERGE:
+        return require_built(build, error) && parse_range(build, &range, error) && segments_merge(build, range, error);
+    case BUILD_FORGET:
+        return require_built(build, error) && history_forget(build, request->argument, error);
+    default:
+        return require_built(build, error);
+    }
+}
+
+static bool run_change(const BuildRequest *request, const Definition *definition, Error *error)
+{
+    g_auto(Build) build = {0};
+    return change_begin(&build, request, definition, error) && edit_rows(&build, error) &&
+           change_complete(&build, error) && change_commit(&build, error);
+}
+
+/* Waiting lines go in first, as the definition that they were written for reads them, so that the verb sees them.
+ * If that fails they wait on, for a build that may be the cure. */
+static bool run_edit(const BuildRequest *request, Error *error)
+{
+    Error ignored;
+    absorb_ingested(request, &ignored);
+    if (request->verb != BUILD_UPDATE && request->verb != BUILD_REFRESH)
+        return run_change(request, NULL, error);
+    return run_change(request, request->definition, error) && absorb_ingested(request, error) &&
+           (!request->definition->source.kafka || absorb_topic(request, error));
+}
+
+static bool check_purge(const BuildRequest *request, Error *error)
+{
+    g_auto(Build) build = {0};
+    Survey survey;
+    if (!change_begin(&build, request, NULL, error) || (build.definition && !survey_sources(&build, &survey, error)))
+        return error_hint(error, "add \"force\" to go on regardless");
+    const SourceState *lost = build.definition ? survey_find_lost(&build, &survey, true) : NULL;
+    if (!lost && !ingest_is_pending(request->site.ingest_path))
+        return true;
+    error_set(error, ERROR_INVALID, "the rows of \"%s\" could not be read again", lost ? lost->name : INGEST_NAME);
+    return error_hint(error, "add \"force\" to remove them all the same");
+}
+
+static bool run_purge(const BuildRequest *request, Error *error)
+{
+    static const char *const no_files[] = {NULL};
+    return (request->force || check_purge(request, error)) && ingest_log_remove(request->site.ingest_path, error) &&
+           folder_commit(request->site.folder, slice_of(""), no_files, error);
+}
+
+static bool run_absorb(const BuildRequest *request, Error *error)
+{
+    return absorb_ingested(request, error) && (!request->feed || absorb_feed(request, request->feed, error));
+}
+
+bool build_run(const BuildRequest *request, Error *error)
+{
+    if (!folder_lock(request->site.folder, request->task, error))
+        return false;
+    bool is_done = request->verb == BUILD_PURGE    ? run_purge(request, error)
+                   : request->verb == BUILD_ABSORB ? run_absorb(request, error)
+                                                   : run_edit(request, error);
+    folder_unlock(request->site.folder);
+    return is_done;
+}
+
+static bool list_files(const BuildSite *site, const SourceSpec *spec, Task *task, Arena *arena, SourceFile **files,
+                       size_t *count)
+{
+    Error ignored;
+    Source source = site_source(site, spec, task);
+    return survey_list(&source, arena, files, count, &ignored);
+}
+
+bool build_is_stale(const BuildSite *site, const Cube *cube, const Definition *definition)
+{
+    if (!definition_equal(cube->definition, definition))
+        return true;
+    g_autoptr(Task) task = task_new(&(TaskOptions){.threads = 1});
+    g_autoptr(Arena) arena = arena_new(task);
+    SourceFile *files = NULL;
+    size_t count = 0;
+    if (!definition->source.postgres && (!list_files(site, &definition->source, task, arena, &files, &count) ||
+                                         !survey_is_quiet(&cube->state->sources, files, count)))
+        return true;
+    for (const LookupSpec *spec = definition->lookups; spec < definition->lookups + definition->lookup_count; spec++) {
+        if (!spec->source.postgres &&
+            (!list_files(site, &spec->source, task, arena, &files, &count) ||
+             strcmp(lookup_stamps(arena, files, count), state_lookup(cube->state, spec->name)->origin) != 0))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,202 @@
+#include "build/change.h"
+
+#include "build/cuboids.h"
+#include "build/extended.h"
+#include "build/history.h"
+#include "build/recode.h"
+#include "build/segments.h"
+#include "build/unmatched.h"
+
+static bool load_state(Build *build, Error *error)
+{
+    g_autoptr(Generation) generation = NULL;
+    if (!folder_pin(build->folder, &generation, error))
+        return false;
+    if (!generation || !generation_content(generation).length) {
+        build->old = ARENA_NEW(build->arena, CubeState, 1);
+        build->state = ARENA_NEW(build->arena, CubeState, 1);
+        return true;
+    }
+    build->old = state_decode(build->arena, generation_content(generation), error);
+    if (!build->old)
+        return false;
+    build->state = state_copy(build->arena, build->old);
+    build->old_definition = definition_parse(build->arena, "cube.ini", slice_of(build->old->definition), error);
+    return build->old_definition;
+}
+
+bool change_begin(Build *build, const BuildRequest *request, const Definition *definition, Error *error)
+{
+    *build = (Build){request, request->task, request->site.folder, .arena = arena_new(request->task)};
+    if (!load_state(build, error))
+        return false;
+    build->definition = definition ? definition : build->old_definition;
+    if (!definition)
+        return true;
+    build->state->definition = definition->text;
+    build->has_new_definition = !build->old_definition || !definition_equal(build->old_definition, definition);
+    build->has_new_meaning = build->has_new_definition;
+    SourcesState *sources = &build->state->sources;
+    if (definition->source.topic && g_strcmp0(sources->topic, definition->source.topic) != 0) {
+        sources->topic = definition->source.topic;
+        sources->position_count = 0;
+        sources->gap_count = 0;
+    }
+    return true;
+}
+
+void change_clear(Build *build)
+{
+    arena_free(build->arena);
+}
+
+/* Tables with just the rows that this build brought, kept before they are merged with others. */
+typedef struct {
+    Table **tables;
+    size_t count;
+} Added;
+
+static bool open_added(const Build *build, Added *added, Error *error)
+{
+    const SourcesState *sources = &build->state->sources;
+    for (size_t i = 0; i < sources->flat_count; i++) {
+        if (!sources->flats[i].is_added)
+            continue;
+        Table *table = build_open_table(build->arena, build->folder, sources->flats[i].files, error);
+        if (!table)
+            return false;
+        ARENA_PUSH(build->arena, added->tables, added->count, table);
+    }
+    return true;
+}
+
+static bool shape_segments(Build *build, Added *added, Error *error)
+{
+    CubeState *state = build->state;
+    if (!segments_expire(build, error))
+        return false;
+    history_tidy(build);
+    FlatFormat format = flat_format(build, state->columns, state->column_count);
+    if (build->may_have_unused_texts && !recode_texts(&format, RECODE_UNUSED, build->arena, state->columns,
+                                                      state->sources.flats, state->sources.flat_count, error))
+        return false;
+    return open_added(build, added, error) && segments_split(build, error) && segments_tidy(build, error);
+}
+
+static Cube *bind_state(const Build *build, Error *error)
+{
+    return cube_bind(build->folder, build->request->site.name, build->state, build->task, error);
+}
+
+static Relation rows_to_read(const Cube *cube, const Added *added)
+{
+    Relation rows = cube->flat;
+    if (added) {
+        rows.runs = added->tables;
+        rows.run_count = added->count;
+    }
+    return rows;
+}
+
+static bool only_adds_rows(const Build *build)
+{
+    return !build->has_lost_rows && !build->has_new_meaning;
+}
+
+/* Binds anew for each, since one may be the host of the next. */
+static bool update_extended(Build *build, size_t index, const Added *added, Error *error)
+{
+    CubeState *state = build->state;
+    const ExtendedSpec *spec = &build->definition->extended[index];
+    bool is_kept = only_adds_rows(build) && !(spec->last_wins && build->has_new_names);
+    if (is_kept && !added->count)
+        return true;
+    g_autoptr(Cube) cube = bind_state(build, error);
+    if (!cube)
+        return false;
+    ExtendedState table = {.name = arena_strdup(build->arena, cube->extended[index].name)};
+    ExtendedState *known = state_extended(state, table.name);
+    if (is_kept)
+        table = *known;
+    Relation rows = rows_to_read(cube, is_kept ? added : NULL);
+    if (!extended_update(build, cube, index, &rows, &table, error))
+        return false;
+    if (known)
+        *known = table;
+    else
+        ARENA_PUSH(build->arena, state->extended, state->extended_count, table);
+    return true;
+}
+
+static void pass_log(void *context, const char *line)
+{
+    build_log(context, "%s", line);
+}
+
+static void pass_progress(void *context, double fraction)
+{
+    build_progress_cuboids(context, fraction);
+}
+
+static bool update_cuboids(Build *build, const Cube *cube, const Added *added, Error *error)
+{
+    const BuildRequest *request = build->request;
+    const Settings *settings = request->settings;
+    bool optimizes = request->verb == BUILD_OPTIMIZE;
+    CuboidJob job = {
+        .task = build->task,
+        .settings = settings,
+        .added = added->tables,
+        .added_count = added->count,
+        .merge = request->verb == BUILD_MERGE,
+        .recent = optimizes ? request->recent : NULL,
+        .saved = optimizes ? request->saved : NULL,
+        .log = pass_log,
+        .progress = pass_progress,
+        .context = build,
+    };
+    return cuboids_update(build->arena, cube, build->state, &job, error);
+}
+
+static bool count_unmatched(const Build *build, const Cube *cube, const Added *added, Error *error)
+{
+    for (size_t i = 0; !only_adds_rows(build) && i < build->state->lookup_count; i++)
+        build->state->lookups[i].unmatched_rows = 0;
+    Relation rows = rows_to_read(cube, only_adds_rows(build) ? added : NULL);
+    return unmatched_count(build, cube, &rows, error);
+}
+
+bool change_complete(Build *build, Error *error)
+{
+    Added added = {0};
+    if (!shape_segments(build, &added, error))
+        return false;
+    if (build->has_lost_rows)
+        cuboids_invalidate(build->state);
+    if (!only_adds_rows(build))
+        build->state->extended_count = 0;
+    if (!only_adds_rows(build) || added.count || build->has_new_names)
+        build->state->built_us = g_get_real_time();
+
+    if (build->definition->extended_count)
+        build_step(build, "make extended columns");
+    for (size_t i = 0; i < build->definition->extended_count; i++) {
+        if (!update_extended(build, i, &added, error))
+            return false;
+    }
+    build_step(build, "make cuboids");
+    g_autoptr(Cube) cube = bind_state(build, error);
+    return cube && count_unmatched(build, cube, &added, error) && update_cuboids(build, cube, &added, error);
+}
+
+bool change_commit(Build *build, Error *error)
+{
+    Slice content = state_encode(build->arena, build->state);
+    if (!build->has_damage && slice_equal(content, state_encode(build->arena, build->old))) {
+        build_log(build, "nothing to do");
+        return true;
+    }
+    build_step(build, "commit");
+    return task_check(build->task, error) &&
+           folder_commit(build->folder, content, state_files(build->arena, build->state), error);
+}

@@ -1,0 +1,16 @@
+/* What every change of a cube starts and ends with. The folder is locked throughout. */
+#pragma once
+
+#include "build/context.h"
+
+/* Starts from the newest generation, and from its definition if `definition` is NULL.
+ * `build` needs change_clear even if this fails. */
+bool change_begin(Build *build, const BuildRequest *request, const Definition *definition, Error *error);
+void change_clear(Build *build);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, change_clear)
+
+/* Brings all that follows from the rows up to date: retention, segments, extended columns and cuboids. */
+bool change_complete(Build *build, Error *error);
+
+/* Unless nothing has changed. */
+bool change_commit(Build *build, Error *error);

@@ -1,0 +1,19 @@
+/* Keeping the flat table's segments in shape: one layout, cut by period, few, and within the retention. */
+#pragma once
+
+#include "build/load.h"
+
+/* Makes the loaded columns the cube's, converting the segments that it has, and adds the loaded tables. */
+bool segments_add(Build *build, const Loaded *loaded, Error *error);
+
+/* Removes the rows that are older than segment.retention. */
+bool segments_expire(Build *build, Error *error);
+
+/* Cuts each segment that was not made for the present segment.period. */
+bool segments_split(Build *build, Error *error);
+
+/* Merges the segments of one period and, where many have piled up, the newest small ones. Rejects likewise. */
+bool segments_tidy(Build *build, Error *error);
+
+/* Makes one segment of all that have rows in the range, or with NULL of all. */
+bool segments_merge(Build *build, const TimeSpan *range, Error *error);
