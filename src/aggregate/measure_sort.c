@@ -5,6 +5,7 @@
 enum {
     FEW_CODES = 32,
     DIGIT_BITS_MAX = 11,
+    SPARE_BITS = 4,
     /* Codes that lie this close on average are sorted by setting bits. */
     DENSE_GAP = 16,
     CHECKED_COUNT_MIN = 1 << 16,
@@ -65,26 +66,46 @@ static void sort_by_digit(Lists from, Lists to, size_t count, uint64_t min, unsi
     }
 }
 
+/* Sorts each stretch whose codes differ only below `shift` and are out of order. */
+static bool sort_ties(const MeasureCall *call, Codes codes, int64_t *companions, uint64_t min, unsigned shift,
+                      Error *error)
+{
+    for (size_t end = 1; end < codes.count; end++) {
+        if (codes.items[end] >= codes.items[end - 1])
+            continue;
+        uint64_t high = ((uint64_t)codes.items[end] - min) >> shift;
+        size_t first = end - 1;
+        while (first > 0 && ((uint64_t)codes.items[first - 1] - min) >> shift == high)
+            first--;
+        while (end < codes.count && ((uint64_t)codes.items[end] - min) >> shift == high)
+            end++;
+        if (!codes_sort(call, (Codes){codes.items + first, end - first}, companions ? companions + first : NULL, error))
+            return false;
+    }
+    return true;
+}
+
+/* Goes by as many of the highest bits as tell most codes apart. */
 static bool sort_by_radix(const MeasureCall *call, Codes codes, int64_t *companions, Spread spread, Error *error)
 {
     size_t count = codes.count;
-    AUTO_MEMORY int64_t *spare =
-        memory_alloc_unzeroed(task_budget(call->task), (companions ? 2 : 1) * count * sizeof *spare, error);
+    int64_t *spare = SCRATCH_ARRAY(call, int64_t, (companions ? 2 : 1) * count, error);
     if (!spare)
         return false;
     Lists lists[2] = {{codes.items, companions}, {spare, companions ? spare + count : NULL}};
     unsigned width = 64 - (unsigned)__builtin_clzll(spread.width), widest = MIN(g_bit_storage(count), DIGIT_BITS_MAX);
-    unsigned passes = (width + widest - 1) / widest, bits = (width + passes - 1) / passes;
+    unsigned passes = (MIN(width, g_bit_storage(count) + SPARE_BITS) + widest - 1) / widest;
+    unsigned bits = MIN((width + passes - 1) / passes, widest), shift = width - MIN(width, passes * bits);
     for (unsigned pass = 0; pass < passes; pass++) {
         if (count >= CHECKED_COUNT_MIN && !task_check(call->task, error))
             return false;
-        sort_by_digit(lists[pass % 2], lists[1 - pass % 2], count, spread.min, pass * bits, bits);
+        sort_by_digit(lists[pass % 2], lists[1 - pass % 2], count, spread.min, shift + pass * bits, bits);
     }
     if (passes % 2)
         memcpy(codes.items, spare, count * sizeof *spare);
     if (passes % 2 && companions)
         memcpy(companions, spare + count, count * sizeof *spare);
-    return true;
+    return shift == 0 || sort_ties(call, codes, companions, spread.min, shift, error);
 }
 
 bool codes_sort(const MeasureCall *call, Codes codes, int64_t *companions, Error *error)
@@ -113,9 +134,10 @@ int64_t *codes_from_bits(const uint64_t *words, size_t word_count, int64_t base,
 static bool sort_dense(const MeasureCall *call, Codes *codes, Spread spread, Error *error)
 {
     size_t word_count = spread.width / 64 + 1;
-    AUTO_MEMORY uint64_t *words = memory_alloc(task_budget(call->task), word_count * sizeof *words, error);
+    uint64_t *words = SCRATCH_ARRAY(call, uint64_t, word_count, error);
     if (!words)
         return false;
+    memset(words, 0, word_count * sizeof *words);
     for (const int64_t *code = codes->items, *end = code + codes->count; code < end; code++) {
         uint64_t place = (uint64_t)*code - spread.min;
         words[place / 64] |= 1ULL << place % 64;

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
-#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#ifdef HAVE_XXH_DISPATCH
 #include <xxh_x86dispatch.h>
 #endif
 
@@ -337,10 +337,15 @@ bool datawriter_align(DataWriter *writer, size_t bytes, Error *error)
     return datawriter_append(writer, zeros, (bytes - datawriter_offset(writer) % bytes) % bytes, error);
 }
 
+static bool write_last_chunk(DataWriter *writer, Error *error)
+{
+    LOCK_SCOPE(&writer->full_lock);
+    return write_full(writer, error);
+}
+
 DataFile *datawriter_finish(DataWriter *writer, DataFacts facts, Error *error)
 {
-    /* The second call ends an empty chunk, and so writes the last one. */
-    if (!end_chunk(writer, error) || !end_chunk(writer, error))
+    if (!end_chunk(writer, error) || !write_last_chunk(writer, error))
         return NULL;
     Trailer trailer = {.version = STORE_VERSION, .kind = writer->kind, .facts = facts};
     memcpy(trailer.magic, MAGIC, sizeof MAGIC);

@@ -3,6 +3,7 @@
 #include "store/dictionary_run.h"
 #include "store/text_order.h"
 #include "store/textset.h"
+#include "store/uniques.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -11,8 +12,6 @@ enum {
     /* Up to this size, the stored texts are verified once and kept in memory. */
     KEPT_COUNT_MAX = 1 << 16,
     KEPT_BYTES_MAX = 2 << 20,
-    /* Up to this many texts, a batch is mostly repeats, which are cheaper to spot than to look up. */
-    FEW_TEXTS = 1024,
     PREFETCH_DISTANCE = 8,
     /* A run is merged into the new one unless it is this many times as large. */
     RUN_GROWTH = 3,
@@ -316,80 +315,15 @@ static bool intern_batch(Dictionary *dictionary, const Slice *texts, size_t coun
     return is_added;
 }
 
-/* With its length, tells apart any two texts of up to 16 bytes. */
-typedef struct {
-    uint64_t head, tail;
-} ShortKey;
-
-static uint64_t four_bytes(const char *at)
-{
-    uint32_t bytes;
-    memcpy(&bytes, at, sizeof bytes);
-    return bytes;
-}
-
-static inline ShortKey short_key(Slice text)
-{
-    const char *data = text.data;
-    size_t length = text.length, inner = MIN(length / 8 * 4, 8);
-    if (length >= 4)
-        return (ShortKey){four_bytes(data) << 32 | four_bytes(data + inner),
-                          four_bytes(data + length - 4) << 32 | four_bytes(data + length - 4 - inner)};
-    const unsigned char *bytes = (const unsigned char *)data;
-    return (ShortKey){length ? (uint64_t)bytes[0] << 16 | (uint64_t)bytes[length / 2] << 8 | bytes[length - 1] : 0, 0};
-}
-
-/* The different texts of a batch, as far as they can be told cheaply. */
-typedef struct {
-    Slice texts[BATCH_ROWS];
-    size_t count;
-    ShortKey keys[FEW_TEXTS];
-    uint16_t slots[4 * FEW_TEXTS]; /* 0, or a place among the texts plus 1 */
-} Uniques;
-
-static inline size_t place_unique(Uniques *uniques, Slice text)
-{
-    enum { SLOT_BITS = 12, PROBES_MAX = 4 };
-    ShortKey key = short_key(text);
-    size_t slot = (key.head * 0x9e3779b97f4a7c15 + key.tail + text.length) * 0xbf58476d1ce4e5b9 >> (64 - SLOT_BITS);
-    for (int probe = 0; probe < PROBES_MAX; probe++, slot = (slot + 1) % G_N_ELEMENTS(uniques->slots)) {
-        size_t place = uniques->slots[slot];
-        if (place-- == 0) {
-            if (uniques->count < FEW_TEXTS) {
-                uniques->keys[uniques->count] = key;
-                uniques->slots[slot] = (uint16_t)(uniques->count + 1);
-            }
-            break;
-        }
-        if (uniques->keys[place].head == key.head && uniques->keys[place].tail == key.tail &&
-            uniques->texts[place].length == text.length &&
-            (text.length <= 16 || slice_equal(uniques->texts[place], text)))
-            return place;
-    }
-    uniques->texts[uniques->count] = text;
-    return uniques->count++;
-}
-
 /* Looks up only the rows that are neither NULL nor a known repeat. */
 static bool intern_uniques(Dictionary *dictionary, const Slice *texts, const uint8_t *nulls, size_t count,
                            int64_t *codes, Error *error)
 {
-    Uniques uniques;
+    Slice uniques[BATCH_ROWS];
     int64_t unique_codes[BATCH_ROWS + 1];
-    bool spots_repeats = dictionary_count(dictionary) <= FEW_TEXTS;
-    uniques.count = 0;
-    memset(uniques.slots, 0, sizeof uniques.slots);
-    for (size_t row = 0; row < count; row++) {
-        if (nulls && nulls[row]) {
-            codes[row] = BATCH_ROWS;
-        } else if (spots_repeats) {
-            codes[row] = (int64_t)place_unique(&uniques, texts[row]);
-        } else {
-            uniques.texts[uniques.count] = texts[row];
-            codes[row] = (int64_t)uniques.count++;
-        }
-    }
-    if (!intern_batch(dictionary, uniques.texts, uniques.count, unique_codes, error))
+    size_t unique_count =
+        uniques_find(texts, nulls, count, dictionary_count(dictionary) <= UNIQUES_SPOTTED_MAX, uniques, codes);
+    if (!intern_batch(dictionary, uniques, unique_count, unique_codes, error))
         return false;
     unique_codes[BATCH_ROWS] = 0;
     for (size_t row = 0; row < count; row++)
@@ -402,7 +336,7 @@ bool dictionary_intern(Dictionary *dictionary, const Slice *texts, const uint8_t
 {
     for (size_t first = 0; first < count; first += BATCH_ROWS) {
         size_t part = MIN(count - first, BATCH_ROWS);
-        if (!(nulls || dictionary_count(dictionary) <= FEW_TEXTS
+        if (!(nulls || dictionary_count(dictionary) <= UNIQUES_SPOTTED_MAX
                   ? intern_uniques(dictionary, texts + first, nulls ? nulls + first : NULL, part, codes + first, error)
                   : intern_batch(dictionary, texts + first, part, codes + first, error)))
             return false;

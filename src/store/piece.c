@@ -100,7 +100,7 @@ static size_t encode_steps(const int64_t *codes, size_t count, int64_t base, Pie
         take_bits(codes, count, base, 32, steps);
         return low_bytes + bitpack_pack(steps, count, piece->width - 32, plain + low_bytes);
     }
-    if (steps[count - 1] == count - 1 && is_counting(steps, (uint32_t)count)) {
+    if (count > 1 && steps[1] == 1 && is_counting(steps, (uint32_t)count)) {
         piece->encoding = ENCODING_COUNTING;
         return 0;
     }
@@ -116,7 +116,7 @@ Bounds piece_encode(const Cells *cells, size_t count, Piece *piece, char plain[P
     int64_t filled[BATCH_ROWS], steps[BATCH_ROWS];
     const int64_t *codes = cells->codes;
     *piece = (Piece){.encoding = ENCODING_NULLS, .has_nulls = cells->nulls && memchr(cells->nulls, 1, count)};
-    if (piece->has_nulls) {
+    if (cells->nulls && piece->has_nulls) {
         const uint8_t *first_code = memchr(cells->nulls, 0, count);
         if (!first_code)
             return (Bounds){INT64_MAX, INT64_MIN, 1, true};

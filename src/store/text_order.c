@@ -39,7 +39,7 @@ static void sort_few(Item *items, size_t count)
 }
 
 /* Splits by the highest eight bits in which keys differ. */
-static void sort_by_keys(Item *items, Item *spare, size_t count) // NOLINT(misc-no-recursion): at most 8 deep
+static void sort_by_keys(Item *items, Item *spare, size_t count)
 {
     if (count <= FEW_ITEMS) {
         sort_few(items, count);
