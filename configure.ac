@@ -12,11 +12,8 @@ AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_LN_S
 
-PKG_CHECK_MODULES([ENGINE], [glib-2.0 >= 2.68 inih libzstd liblz4 zlib libxxhash libprotobuf-c yajl])
-PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.14])
-AC_DEFINE([FUSE_USE_VERSION], [314], [The libfuse API that the code is written for.])
 PKG_CHECK_MODULES([ENGINE], [glib-2.0 >= 2.68 inih libzstd liblz4 zlib libisal libxxhash libprotobuf-c yajl])
-PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12])
+PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.14])
 PKG_CHECK_MODULES([CHECK], [check])
 
 AC_DEFUN([REQUIRE_LIBRARY], [AC_SEARCH_LIBS([$1], [$2], [], [AC_MSG_ERROR([lib$2 is missing; on Debian, install $3])])])
@@ -32,6 +29,18 @@ AC_CHECK_DECL([XXH3_64bits_dispatch], [AC_CHECK_LIB([xxhash], [XXH3_64bits_dispa
 
 dnl These clients are loaded on first use, so only their headers are needed here.
 PKG_CHECK_MODULES([CLIENT], [libpq rdkafka])
+PKG_CHECK_MODULES([KAFKA], [rdkafka])
+AC_ARG_WITH([duckdb], [AS_HELP_STRING([--with-duckdb=PREFIX], [read Parquet through PREFIX/lib/libduckdb.so])], [],
+  [with_duckdb=no
+   for prefix_tried in /usr /usr/local "$(cd "$srcdir" && pwd)/_build-duckdb"; do
+     test -f "$prefix_tried/include/duckdb.h" && with_duckdb=$prefix_tried
+   done])
+AS_IF([test "$with_duckdb" != no],
+  [test -f "$with_duckdb/include/duckdb.h" || AC_MSG_ERROR([$with_duckdb/include/duckdb.h is missing])
+   CLIENT_CFLAGS="$CLIENT_CFLAGS -idirafter $with_duckdb/include"
+   duckdb_library=$with_duckdb/lib/libduckdb.so
+   test -f "$duckdb_library" || duckdb_library=libduckdb.so
+   AC_DEFINE_UNQUOTED([DUCKDB_LIBRARY], ["$duckdb_library"], [Where Parquet's reader is loaded from.])])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [CHECKING_CFLAGS=-Werror])

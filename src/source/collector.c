@@ -55,6 +55,7 @@ Collector *collector_new(Reading *reading, unsigned worker, Error *error)
                              .vectors = ARENA_NEW(arena, Vector, count),
                              .lines = ARENA_ARRAY(arena, int64_t, BATCH_ROWS),
                              .strip.cells = arena_alloc(arena, count * STRIP_ROWS * sizeof(Slice)),
+                             .strip.stated = ARENA_NEW(arena, Stated, count),
                              .strip.causes = ARENA_ARRAY(arena, Error, STRIP_ROWS)};
     for (size_t i = 0; i < count; i++) {
         Column *column = &collector->columns[i];
@@ -155,11 +156,16 @@ static uint64_t row_bits(size_t first, size_t count)
     return count ? UINT64_MAX >> (64 - count) << first : 0;
 }
 
-static void shift_to_utc(const Zone *zone, uint64_t local_rows, int64_t *values, size_t count)
+static void shift_to_utc(const Collector *collector, const Column *column, uint64_t local_rows)
 {
+    const Zone *zone = column->rules->zone;
+    int64_t *values = column->values + collector->count;
     int64_t shifted[STRIP_ROWS];
-    zone_to_utc(zone, values, count, shifted);
-    for (size_t row = 0; row < count; row++)
+    if (!zone || !local_rows || column->form.type.kind != TYPE_TIMESTAMP || zone == zone_utc() ||
+        inference_is_stale(collector->reading->inference))
+        return;
+    zone_to_utc(zone, values, collector->strip.count, shifted);
+    for (size_t row = 0; row < collector->strip.count; row++)
         values[row] = local_rows >> row & 1 ? shifted[row] : values[row];
 }
 
@@ -179,10 +185,25 @@ static void convert_values(Collector *collector, size_t index)
         if (row < count && convert_cell(collector, index, row) == FIT_VALUE)
             local_rows |= row_bits(row, 1);
     }
-    const Zone *zone = column->rules->zone;
-    if (zone && local_rows && column->form.type.kind == TYPE_TIMESTAMP && zone != zone_utc() &&
-        !inference_is_stale(collector->reading->inference))
-        shift_to_utc(zone, local_rows, values, count);
+    shift_to_utc(collector, column, local_rows);
+}
+
+/* False if they have become cells instead. */
+static bool take_stated(Collector *collector, size_t index)
+{
+    Column *column = &collector->columns[index];
+    Strip *strip = &collector->strip;
+    Stated stated = strip->stated[index];
+    strip->stated[index].values = NULL;
+    if (collector->input->source->spec->nulls.count ||
+        !stated_copy(&stated, strip->count, &column->form, column->values + collector->count)) {
+        stated_spell(collector->chunk->arena, &stated, strip->count, strip->cells[index]);
+        return false;
+    }
+    for (uint64_t rows = stated.null_rows; rows; rows &= rows - 1)
+        set_null(column, collector->count + (size_t)__builtin_ctzll(rows));
+    shift_to_utc(collector, column, stated.is_instant ? 0 : ~stated.null_rows);
+    return true;
 }
 
 static bool is_utf8(Slice text)
@@ -229,6 +250,8 @@ static void convert_column(Collector *collector, size_t index)
     Names nulls = input->source->spec->nulls;
     Slice *cells = collector->strip.cells[index];
     size_t count = collector->strip.count;
+    if (collector->strip.stated[index].values && take_stated(collector, index))
+        return;
     for (size_t row = 0; input->bindings[index].constant.data && row < count; row++)
         cells[row] = input->bindings[index].constant;
     if (input->null_word)
@@ -262,7 +285,8 @@ static bool report_bad_row(const Collector *collector, size_t row, Error *error)
     uint64_t line = (uint64_t)strip->lines[row];
     if (reading->kind != READING_FILES || reading->source->spec->bad_rows == BAD_ROWS_REJECT ||
         (collector->is_open_line && strip->is_cut_short)) {
-        Slice text = scan_record(&collector->chunk->scan, strip->records[row]);
+        const Scan *scan = &collector->chunk->scan;
+        Slice text = scan->text ? scan_record(scan, strip->records[row]) : CELL_NULL;
         return reading_reject(
             reading, (SourceReject){collector->part, line, strip->causes[row].message, text, collector->is_open_line},
             error);

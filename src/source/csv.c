@@ -1,6 +1,7 @@
 /* Delimited text: CSV and its kin, Hive's files, and PostgreSQL's COPY. */
 #include "source/csv.h"
 
+#include "source/pieces.h"
 #include "source/postgres.h"
 
 static const char *const total_words[] = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt", NULL};
@@ -203,7 +204,7 @@ static void split_csv(const Input *input, Chunk *chunk, Strip *strip, size_t mos
     }
 }
 
-const InputFormat csv_format = {NULL, csv_open, split_csv};
+const InputFormat csv_format = {NULL, csv_open, split_csv, &text_cutter};
 
 static bool recognise_hive(Slice head)
 {
@@ -225,7 +226,7 @@ static void split_hive(const Input *input, Chunk *chunk, Strip *strip, size_t mo
     }
 }
 
-const InputFormat hive_format = {recognise_hive, csv_open, split_hive};
+const InputFormat hive_format = {recognise_hive, csv_open, split_hive, &text_cutter};
 
 static bool open_postgres(Input *input, G_GNUC_UNUSED Error *error)
 {
@@ -235,4 +236,4 @@ static bool open_postgres(Input *input, G_GNUC_UNUSED Error *error)
     return true;
 }
 
-const InputFormat postgres_format = {NULL, open_postgres, split_csv};
+const InputFormat postgres_format = {NULL, open_postgres, split_csv, &text_cutter};

@@ -1,5 +1,10 @@
-#include "source/cutter.h"
-
+/* Cutting text into pieces of whole records.
+ *
+ * 1. Pieces are claimed in order. A plain file's are read side by side; other content is read one piece at a time.
+ * 2. Then each piece takes its turn: it gets the unfinished record that the piece before left, is scanned, and leaves
+ *    its own. So the state of quotes and the line numbers are known, never guessed.
+ * 3. Hashing, indexing and converting follow outside the turn. */
+#include "source/pieces.h"
 #include "source/prefix.h"
 
 #include <pthread.h>
@@ -11,7 +16,7 @@ enum {
     ROOM_BYTES = 80 << 10,              /* before a piece's own bytes, for what it is left */
 };
 
-struct Cutter {
+typedef struct {
     Input *input;
     SourcePart *part;
     uint64_t seed;
@@ -33,7 +38,7 @@ struct Cutter {
     size_t left_done_bytes; /* of these, earlier records */
     uint64_t lines;         /* in all earlier records */
     uint64_t head_hash;
-};
+} Cutter;
 
 /* A piece on its way. */
 typedef struct {
@@ -44,15 +49,13 @@ typedef struct {
     bool is_last;
 } Claim;
 
-void cutter_free(Cutter *cutter)
+static void free_cutter(void *object)
 {
-    if (!cutter)
-        return;
+    Cutter *cutter = object;
     pthread_mutex_destroy(&cutter->claim_mutex);
     pthread_mutex_destroy(&cutter->turn_mutex);
     pthread_cond_destroy(&cutter->turn_passed);
     buffer_clear(&cutter->left);
-    g_free(cutter);
 }
 
 static void size_pieces(Cutter *cutter, size_t bytes, size_t records)
@@ -103,9 +106,9 @@ static bool start_cutting(Cutter *cutter, Error *error)
     return true;
 }
 
-Cutter *cutter_new(Input *input, SourcePart *part, Error *error)
+static void *new_cutter(Input *input, SourcePart *part, Error *error)
 {
-    Cutter *cutter = g_new(Cutter, 1);
+    Cutter *cutter = arena_own(input->arena, ARENA_NEW(input->arena, Cutter, 1), free_cutter);
     *cutter = (Cutter){.input = input,
                        .part = part,
                        .seed = prefix_seed(input->file),
@@ -115,10 +118,7 @@ Cutter *cutter_new(Input *input, SourcePart *part, Error *error)
                        .turn_passed = PTHREAD_COND_INITIALIZER,
                        .left = input->head};
     input->head = (Buffer){0};
-    if (start_cutting(cutter, error))
-        return cutter;
-    cutter_free(cutter);
-    return NULL;
+    return start_cutting(cutter, error) ? cutter : NULL;
 }
 
 /* Under the claim mutex. Reads too, unless the content is plain. */
@@ -201,7 +201,7 @@ static bool cut(Cutter *cutter, Piece *piece, Claim *claim, Error *error)
 }
 
 /* Every ticket must pass through here, even one whose read failed. */
-static CutOutcome take_turn(Cutter *cutter, Piece *piece, Claim *claim, bool is_read, Error *error)
+static PieceOutcome take_turn(Cutter *cutter, Piece *piece, Claim *claim, bool is_read, Error *error)
 {
     pthread_mutex_lock(&cutter->turn_mutex);
     while (cutter->turn != claim->ticket)
@@ -217,8 +217,8 @@ static CutOutcome take_turn(Cutter *cutter, Piece *piece, Claim *claim, bool is_
     pthread_cond_broadcast(&cutter->turn_passed);
     pthread_mutex_unlock(&cutter->turn_mutex);
     if (had_failed)
-        return CUT_END;
-    return is_cut ? CUT_PIECE : CUT_FAILED;
+        return PIECE_NONE;
+    return is_cut ? PIECE_TAKEN : PIECE_FAILED;
 }
 
 /* The part's prefix that ends `bytes` into the last piece, but for the sum of the whole blocks. */
@@ -245,36 +245,37 @@ static void end_content(const Cutter *cutter, Piece *piece, const Claim *claim)
     piece->chunk.is_last = !piece->open_line.length;
 }
 
-CutOutcome cutter_next(Cutter *cutter, Piece *piece, Error *error)
+static PieceOutcome next_piece(void *state, Piece *piece, Error *error)
 {
+    Cutter *cutter = state;
     Content *content = cutter->input->content;
     Claim claim;
-    arena_reset(piece->chunk.arena);
-    piece->chunk = (Chunk){.arena = piece->chunk.arena};
-    piece->open_line = (Slice){0};
 
     pthread_mutex_lock(&cutter->claim_mutex);
     bool has_more = !cutter->is_claimed;
     bool is_read = has_more && claim_bytes(cutter, piece, &claim, error);
     pthread_mutex_unlock(&cutter->claim_mutex);
     if (!has_more)
-        return CUT_END;
+        return PIECE_NONE;
     if (is_read && content_is_plain(content))
         is_read = content_read_at(content, (char *)claim.text.data, claim.text.length, claim.offset, error);
 
-    CutOutcome outcome = take_turn(cutter, piece, &claim, is_read, error);
-    if (outcome != CUT_PIECE)
+    PieceOutcome outcome = take_turn(cutter, piece, &claim, is_read, error);
+    if (outcome != PIECE_TAKEN)
         return outcome;
     Slice blocks = {claim.text.data, prefix_block_start(claim.closed_bytes)};
     cutter->hash += prefix_hash(cutter->seed, blocks, claim.offset);
     if (claim.is_last)
         end_content(cutter, piece, &claim);
-    return scan_index(piece->chunk.arena, &piece->chunk.scan, error) ? CUT_PIECE : CUT_FAILED;
+    return scan_index(piece->chunk.arena, &piece->chunk.scan, error) ? PIECE_TAKEN : PIECE_FAILED;
 }
 
-bool cutter_finish(const Cutter *cutter, Error *error)
+static bool finish_part(void *state, G_GNUC_UNUSED Error *error)
 {
+    const Cutter *cutter = state;
     cutter->part->closed.hash += cutter->hash;
     cutter->part->whole.hash += cutter->hash;
-    return content_check_unchanged(cutter->input->content, error);
+    return true;
 }
+
+const PieceMaker text_cutter = {new_cutter, next_piece, finish_part};

@@ -5,11 +5,7 @@
 
 #include <math.h>
 
-/* The years 1 to 9999. */
-#define TIME_MIN_US (INT64_C(-62135596800) * SECOND_US)
-#define TIME_END_US (INT64_C(253402300800) * SECOND_US)
-
-enum { FLOAT_DIGITS = 15, MONEY_SCALE = 4 };
+enum { MONEY_SCALE = 4 };
 
 static const char *const null_words[] = {"NA", "N/A", "NULL", "\\N", "#N/A", NULL};
 

@@ -6,6 +6,12 @@
 
 /* What a decimal holds in 64 bits. */
 enum { FORM_DIGITS_MAX = 18 };
+/* What a double always holds. */
+enum { FLOAT_DIGITS = 15 };
+
+/* The years 1 to 9999. */
+#define TIME_MIN_US (INT64_C(-62135596800) * SECOND_US)
+#define TIME_END_US (INT64_C(253402300800) * SECOND_US)
 
 /* What stays the same for a column during a read. */
 typedef struct {

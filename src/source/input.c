@@ -9,19 +9,17 @@ static const struct {
     SourceFormat name;
     const InputFormat *format;
 } formats[] = {
-    {SOURCE_FORMAT_JSONL, &json_format},
-    {SOURCE_FORMAT_HIVE, &hive_format},
-    {SOURCE_FORMAT_COMBINED, &weblog_format},
-    {SOURCE_FORMAT_CSV, &csv_format},
+    {SOURCE_FORMAT_PARQUET, &parquet_format}, {SOURCE_FORMAT_JSONL, &json_format}, {SOURCE_FORMAT_HIVE, &hive_format},
+    {SOURCE_FORMAT_COMBINED, &weblog_format}, {SOURCE_FORMAT_CSV, &csv_format},
 };
 
 void input_close(Input *input)
 {
     if (!input)
         return;
+    arena_free(input->arena);
     content_close(input->content);
     buffer_clear(&input->head);
-    arena_free(input->arena);
     g_free(input);
 }
 

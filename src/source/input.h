@@ -6,6 +6,7 @@
 #include "source/form.h"
 #include "source/partition.h"
 #include "source/scan.h"
+#include "source/stated.h"
 
 enum { COLUMNS_MAX = 16384 };
 
@@ -13,10 +14,11 @@ enum { COLUMNS_MAX = 16384 };
 enum { STRIP_ROWS = 64 };
 
 typedef struct Input Input;
+typedef struct PieceMaker PieceMaker;
 
 /* Whole records, being split. */
 typedef struct {
-    Scan scan;
+    Scan scan;    /* only its record_count, if they are not text */
     Arena *arena; /* lasts until their rows are delivered */
     size_t next_record;
     uint64_t next_line;
@@ -28,6 +30,7 @@ typedef struct {
 typedef struct {
     size_t count;
     Slice (*cells)[STRIP_ROWS]; /* for each wanted column */
+    Stated *stated;             /* likewise; a format may set these instead */
     uint32_t records[STRIP_ROWS];
     int64_t *lines;
     uint64_t bad_rows; /* one bit each */
@@ -42,9 +45,10 @@ typedef struct {
     bool (*open)(Input *input, Error *error);
     /* Takes the chunk's next records into the empty strip, which may stay empty, up to `most_rows`. */
     void (*split)(const Input *input, Chunk *chunk, Strip *strip, size_t most_rows);
+    const PieceMaker *pieces;
 } InputFormat;
 
-extern const InputFormat csv_format, hive_format, postgres_format, json_format, weblog_format;
+extern const InputFormat csv_format, hive_format, postgres_format, json_format, weblog_format, parquet_format;
 
 /* Where a wanted column's cells come from. */
 typedef struct {
@@ -72,6 +76,7 @@ struct Input {
     const Type *types;   /* of each name, if the file states them; TYPE_NULL where it does not */
     bool has_open_names; /* each row names its own fields */
     CellSetting setting;
+    void *state;           /* the format's own */
     const char *null_word; /* the format's own, or NULL */
 
     /* CSV. */

@@ -1,5 +1,7 @@
 #include "source/json.h"
 
+#include "source/pieces.h"
+
 enum { KEY_BUCKET_BITS = 10 };
 
 /* A key at one place in the objects. Each is matched with the wanted columns only once a chunk. */
@@ -350,4 +352,4 @@ static bool open_json(Input *input, G_GNUC_UNUSED Error *error)
     return true;
 }
 
-const InputFormat json_format = {recognise_json, open_json, split_json};
+const InputFormat json_format = {recognise_json, open_json, split_json, &text_cutter};

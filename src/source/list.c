@@ -37,6 +37,8 @@ static bool is_within_roots(const char *const *roots, const char *path, const st
     struct stat status;
     if (!real || lstat(real, &status) != 0 || status.st_dev != listed->st_dev || status.st_ino != listed->st_ino)
         return false;
+    if (strstr(real, "/.cuboidfs/") || g_str_has_suffix(real, "/config.ini") || g_str_has_suffix(real, "/override.ini"))
+        return false; /* other cubes' rows, and passwords */
     for (; *roots; roots++) {
         g_autofree char *root = realpath(*roots, NULL);
         if (root && (below(real, root) || strcmp(real, root) == 0))

@@ -7,7 +7,8 @@
 
 #define PQ_FUNCTIONS(X) \
     X(PQconninfoParse) \
-    X(PQconninfoFree) X(PQconnectStartParams) X(PQconnectPoll) X(PQstatus) X(PQsocket) X(PQfinish) X(PQerrorMessage) \
+    X(PQconninfoFree) \
+    X(PQconnectStartParams) X(PQconnectPoll) X(PQstatus) X(PQsocket) X(PQfinish) X(PQerrorMessage) \
         X(PQsetNoticeProcessor) X(PQsendQueryParams) X(PQconsumeInput) X(PQisBusy) X(PQgetResult) X(PQresultStatus) \
             X(PQresultErrorField) X(PQclear) X(PQnfields) X(PQfname) X(PQftype) X(PQgetCopyData) X(PQfreemem) \
                 X(PQsendPrepare) X(PQsendDescribePrepared) X(PQgetCancel) X(PQcancel) X(PQfreeCancel)

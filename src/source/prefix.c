@@ -1,6 +1,5 @@
 #include "source/prefix.h"
 
-#include "source/content.h"
 #include "source/partition.h"
 
 #ifdef HAVE_XXH_DISPATCH
@@ -104,6 +103,20 @@ static bool add_rest(Matching *matching, const SourceFile *file, uint64_t *bytes
         add_piece(matching, (Slice){pieces, length}, *bytes);
     }
     return true;
+}
+
+bool prefix_of_plain(Task *task, Content *content, const SourceFile *file, SourcePrefix *prefix, Error *error)
+{
+    char head[PREFIX_BLOCK_BYTES];
+    uint64_t bytes;
+    if (!content_read_at(content, head, MIN(file->bytes, sizeof head), 0, error))
+        return false;
+    *prefix = (SourcePrefix){.bytes = file->bytes, .head_hash = prefix_head_hash(prefix_seed(file), head, file->bytes)};
+    Candidate whole = {.prefix = prefix, .hash = prefix->head_hash};
+    Matching matching = {task, content, prefix_seed(file), &whole, 1, file->bytes, NULL};
+    bool ok = file->bytes <= sizeof head || add_rest(&matching, file, &bytes, error);
+    prefix->hash = whole.hash;
+    return ok;
 }
 
 static void find_candidates(Matching *matching, Slice head, const SourcePrefix *known, size_t count,

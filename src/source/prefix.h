@@ -2,7 +2,7 @@
  * order, and a grown file's hash continues from the old one. The last block may be short; the first is the head. */
 #pragma once
 
-#include "source/source.h"
+#include "source/content.h"
 
 enum { PREFIX_BLOCK_BYTES = 4096 };
 
@@ -18,3 +18,6 @@ uint64_t prefix_seed(const SourceFile *file);
 uint64_t prefix_hash(uint64_t seed, Slice text, uint64_t offset);
 /* `text` starts the content and holds its first block, or all of the prefix. */
 uint64_t prefix_head_hash(uint64_t seed, const char *text, uint64_t prefix_bytes);
+
+/* All of a file whose content is plain. Lines are not counted. */
+bool prefix_of_plain(Task *task, Content *content, const SourceFile *file, SourcePrefix *prefix, Error *error);

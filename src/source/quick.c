@@ -7,7 +7,7 @@
 #include <immintrin.h>
 #endif
 
-enum { FLOAT_DIGITS = 15, EPOCH_DIGITS = 17 };
+enum { EPOCH_DIGITS = 16 }; /* in microseconds: until the year 2286 */
 
 static const uint64_t powers[FORM_DIGITS_MAX + 1] = {
     1,
@@ -97,7 +97,7 @@ static size_t read_exact(const ColumnForm *form, char mark, const Slice *cells, 
     int digits = FORM_DIGITS_MAX;
     if (form->epoch_unit_us) {
         scale = form->epoch_unit_us == SECOND_US ? 6 : 3;
-        digits = EPOCH_DIGITS - 1;
+        digits = EPOCH_DIGITS;
     }
     for (size_t i = 0; i < count; i++) {
         PlainNumber number;

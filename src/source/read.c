@@ -1,7 +1,7 @@
 /* Sharing the parts of a read among workers. Each keeps to a file of its own while there are files left, which suits
  * small and compressed ones; then it helps with the others'. */
 #include "source/collector.h"
-#include "source/cutter.h"
+#include "source/pieces.h"
 
 #include <stdatomic.h>
 
@@ -11,7 +11,7 @@ enum { SAMPLE_FILES = 4, SAMPLE_PIECES = 2 };
 typedef struct {
     size_t part;
     Input *input;
-    Cutter *cutter; /* NULL while it is being opened */
+    void *pieces; /* the format's PieceMaker's state; NULL while the job is being opened */
     unsigned workers;
     bool has_ended; /* it has no more pieces to give */
 } Job;
@@ -64,14 +64,14 @@ static Job *find_job_to_help(const Schedule *schedule, bool *may_come)
     *may_come = false;
     for (size_t i = 0; i < schedule->job_count; i++) {
         Job *job = schedule->jobs[i];
-        *may_come |= !job->has_ended && !job->cutter;
-        if (!job->has_ended && job->cutter && (!best || job->workers < best->workers))
+        *may_come |= !job->has_ended && !job->pieces;
+        if (!job->has_ended && job->pieces && (!best || job->workers < best->workers))
             best = job;
     }
     return best;
 }
 
-/* A job with no cutter is the caller's to open. */
+/* A job with no pieces yet is the caller's to open. */
 static Job *join_job(Schedule *schedule)
 {
     Job *job = NULL;
@@ -100,12 +100,12 @@ static bool open_job(Schedule *schedule, Job *job, Error *error)
         if (input->bindings[i].field != FIELD_NONE)
             inference_suggest(reading->inference, i, input->types[input->bindings[i].field]);
     }
-    Cutter *cutter = cutter_new(input, part, error);
+    void *pieces = input->format->pieces->start(input, part, error);
     pthread_mutex_lock(&schedule->mutex);
-    job->cutter = cutter;
+    job->pieces = pieces;
     pthread_cond_broadcast(&schedule->job_opened);
     pthread_mutex_unlock(&schedule->mutex);
-    return cutter;
+    return pieces;
 }
 
 /* The last worker to leave closes the job. */
@@ -123,9 +123,10 @@ static void leave_job(Schedule *schedule, Job *job)
     if (!is_last)
         return;
     Error error;
-    if (!is_failed(schedule, job) && !cutter_finish(job->cutter, &error))
+    bool is_whole = schedule->reading.kind != READING_SAMPLE && !is_failed(schedule, job);
+    if (is_whole && !(job->input->format->pieces->finish(job->pieces, &error) &&
+                      content_check_unchanged(job->input->content, &error)))
         fail_part(schedule, job, &error);
-    cutter_free(job->cutter);
     input_close(job->input);
     g_free(job);
 }
@@ -165,13 +166,16 @@ static bool read_pieces(Worker *worker, const Job *job, Error *error)
     const Reading *reading = &worker->schedule->reading;
     size_t most = reading->kind == READING_SAMPLE ? SAMPLE_PIECES : SIZE_MAX;
     for (size_t i = 0; i < most && !is_failed(worker->schedule, job); i++) {
-        CutOutcome outcome = cutter_next(job->cutter, &worker->piece, error);
-        if (outcome != CUT_PIECE)
-            return outcome == CUT_END;
-        if (!collect(worker, job, error) || (worker->piece.open_line.length && !read_open_line(worker, job, error)))
+        Piece *piece = &worker->piece;
+        arena_reset(piece->chunk.arena);
+        *piece = (Piece){.buffer = piece->buffer, .chunk.arena = piece->chunk.arena};
+        PieceOutcome outcome = job->input->format->pieces->next(job->pieces, piece, error);
+        if (outcome != PIECE_TAKEN)
+            return outcome == PIECE_NONE;
+        if (!collect(worker, job, error) || (piece->open_line.length && !read_open_line(worker, job, error)))
             return false;
         if (reading->receiver->read_bytes)
-            atomic_fetch_add(reading->receiver->read_bytes, worker->piece.file_bytes);
+            atomic_fetch_add(reading->receiver->read_bytes, piece->file_bytes);
     }
     return true;
 }
@@ -185,7 +189,7 @@ static bool work(void *context, G_GNUC_UNUSED size_t index, unsigned number, Err
     Worker worker = {schedule, collector, {.buffer.budget = task_budget(task), .chunk.arena = arena}};
     bool ok = collector;
     for (Job *job; ok && (job = join_job(schedule)); leave_job(schedule, job)) {
-        ok = (job->cutter || open_job(schedule, job, error)) && read_pieces(&worker, job, error);
+        ok = (job->pieces || open_job(schedule, job, error)) && read_pieces(&worker, job, error);
         if (!ok)
             fail_part(schedule, job, error);
     }

@@ -1,7 +1,7 @@
 /* The combined log of nginx and Apache:
  *   address ident user [time] "request" status bytes "referer" "user agent"
  * The last two may be missing, as in the common format, and further fields are ignored. Escapes stay as logged. */
-#include "source/input.h"
+#include "source/pieces.h"
 
 enum { ADDRESS, USER, TIME, METHOD, PATH, QUERY, PROTOCOL, STATUS, BYTES, REFERER, AGENT, FIELD_COUNT };
 
@@ -122,4 +122,4 @@ static bool open_weblog(Input *input, G_GNUC_UNUSED Error *error)
     return true;
 }
 
-const InputFormat weblog_format = {recognise_weblog, open_weblog, split_weblog};
+const InputFormat weblog_format = {recognise_weblog, open_weblog, split_weblog, &text_cutter};

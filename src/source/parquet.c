@@ -1,0 +1,359 @@
+/* Parquet, through libduckdb. A row's line is its number in the file, and the content is the file's bytes. */
+#include "source/pieces.h"
+
+static bool recognise_parquet(Slice head)
+{
+    return head.length > 4 && memcmp(head.data, "PAR1", 4) == 0 && !g_ascii_isprint(head.data[4]);
+}
+
+#ifndef DUCKDB_LIBRARY
+
+static bool refuse_parquet(G_GNUC_UNUSED Input *input, Error *error)
+{
+    error_set(error, ERROR_UNSUPPORTED, "this cuboidfs was built without Parquet");
+    return error_hint(error, "install libduckdb and configure with --with-duckdb=PREFIX");
+}
+
+const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NULL};
+
+#else
+
+#include "base/library.h"
+#include "source/prefix.h"
+
+#include <duckdb.h>
+#include <pthread.h>
+
+#define DUCKDB_FUNCTIONS(X) \
+    X(duckdb_create_config) \
+    X(duckdb_set_config) X(duckdb_destroy_config) X(duckdb_open_ext) X(duckdb_connect) X(duckdb_disconnect) \
+        X(duckdb_query) X(duckdb_prepare) X(duckdb_prepare_error) X(duckdb_destroy_prepare) \
+            X(duckdb_execute_prepared_streaming) X(duckdb_result_error) X(duckdb_destroy_result) \
+                X(duckdb_column_count) X(duckdb_column_name) X(duckdb_column_logical_type) \
+                    X(duckdb_destroy_logical_type) X(duckdb_get_type_id) X(duckdb_decimal_width) \
+                        X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) X(duckdb_struct_type_child_name) \
+                            X(duckdb_struct_type_child_type) X(duckdb_free) X(duckdb_stream_fetch_chunk) \
+                                X(duckdb_destroy_data_chunk) X(duckdb_data_chunk_get_size) \
+                                    X(duckdb_data_chunk_get_vector) X(duckdb_vector_get_data) \
+                                        X(duckdb_vector_get_validity)
+LIBRARY_DEFINE(duck, DUCKDB_LIBRARY, DUCKDB_FUNCTIONS)
+
+enum { PIECE_BLOCKS = 2, INLINE_TEXT_BYTES = 12 };
+
+/* How a column is asked for, so that each value comes in 64 bits or as text. */
+typedef struct {
+    const char *expression;
+    bool is_text, is_instant;
+} Field;
+
+typedef struct {
+    Input *input;
+    SourcePart *part;
+    Field *fields;
+    Type *types;
+    duckdb_connection connection;
+    duckdb_prepared_statement statement;
+    duckdb_result result;
+    uint64_t total_rows;
+
+    pthread_mutex_t mutex; /* guards `result` once reading starts, and these */
+    uint64_t rows;
+    bool has_ended;
+} Parquet;
+
+/* A piece's rows, as DuckDB hands them out. */
+typedef struct {
+    duckdb_data_chunk blocks[PIECE_BLOCKS];
+    size_t block, first_record; /* the one being split */
+} Blocks;
+
+static const struct {
+    duckdb_type id;
+    TypeKind kind;
+    const char *cast;
+} casts[] = {
+    {DUCKDB_TYPE_BOOLEAN, TYPE_BOOL, "::bigint"},
+    {DUCKDB_TYPE_TINYINT, TYPE_INT, "::bigint"},
+    {DUCKDB_TYPE_SMALLINT, TYPE_INT, "::bigint"},
+    {DUCKDB_TYPE_INTEGER, TYPE_INT, "::bigint"},
+    {DUCKDB_TYPE_BIGINT, TYPE_INT, ""},
+    {DUCKDB_TYPE_UTINYINT, TYPE_INT, "::bigint"},
+    {DUCKDB_TYPE_USMALLINT, TYPE_INT, "::bigint"},
+    {DUCKDB_TYPE_UINTEGER, TYPE_INT, "::bigint"},
+    {DUCKDB_TYPE_UBIGINT, TYPE_INT, NULL},
+    {DUCKDB_TYPE_DECIMAL, TYPE_INT, NULL}, /* of over 18 digits: its values must show whether they fit */
+    {DUCKDB_TYPE_FLOAT, TYPE_FLOAT, "::double"},
+    {DUCKDB_TYPE_DOUBLE, TYPE_FLOAT, ""},
+    {DUCKDB_TYPE_DATE, TYPE_DATE, " - date '1970-01-01'"},
+    {DUCKDB_TYPE_TIMESTAMP, TYPE_TIMESTAMP, ""},
+    {DUCKDB_TYPE_TIMESTAMP_TZ, TYPE_TIMESTAMP, ""},
+    {DUCKDB_TYPE_TIMESTAMP_S, TYPE_TIMESTAMP, "::timestamp"},
+    {DUCKDB_TYPE_TIMESTAMP_MS, TYPE_TIMESTAMP, "::timestamp"},
+    {DUCKDB_TYPE_TIMESTAMP_NS, TYPE_TIMESTAMP, "::timestamp"},
+};
+
+/* One for the process, in memory. It has no threads of its own, and fetches and loads no extension. */
+static duckdb_database database;
+
+static void open_database(void)
+{
+    static const SettingPair settings[] = {{"threads", "1"},
+                                           {"autoinstall_known_extensions", "false"},
+                                           {"autoload_known_extensions", "false"},
+                                           {"temp_directory", ""}};
+    duckdb_config config;
+    duck.duckdb_create_config(&config);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+        duck.duckdb_set_config(config, settings[i].key, settings[i].value);
+    duckdb_connection connection;
+    if (duck.duckdb_open_ext(NULL, &database, config, NULL) == DuckDBSuccess &&
+        duck.duckdb_connect(database, &connection) == DuckDBSuccess) {
+        /* Versions that have this cache key it by path, and our paths recur. */
+        duck.duckdb_query(connection, "set enable_external_file_cache = false", NULL);
+        duck.duckdb_disconnect(&connection);
+    }
+    duck.duckdb_destroy_config(&config);
+}
+
+static void end_query(Parquet *parquet)
+{
+    duck.duckdb_destroy_result(&parquet->result);
+    duck.duckdb_destroy_prepare(&parquet->statement);
+}
+
+static void close_parquet(void *object)
+{
+    Parquet *parquet = object;
+    end_query(parquet);
+    duck.duckdb_disconnect(&parquet->connection);
+}
+
+static bool fail(const char *reason, Error *error)
+{
+    reason = reason ? reason : "it ends early";
+    return error_set(error, ERROR_INVALID, "cannot read it as Parquet: %.*s", (int)strcspn(reason, "\n"), reason);
+}
+
+/* DuckDB reads through our descriptor, and so the very file that was listed. */
+static bool start_query(Parquet *parquet, const char *columns, const char *limit, Error *error)
+{
+    g_autofree char *query =
+        g_strdup_printf("select %s from read_parquet('/proc/self/fd/%d', binary_as_string = true)%s", columns,
+                        content_descriptor(parquet->input->content), limit);
+    end_query(parquet);
+    if (duck.duckdb_prepare(parquet->connection, query, &parquet->statement) != DuckDBSuccess)
+        return fail(duck.duckdb_prepare_error(parquet->statement), error);
+    return duck.duckdb_execute_prepared_streaming(parquet->statement, &parquet->result) == DuckDBSuccess ||
+           fail(duck.duckdb_result_error(&parquet->result), error);
+}
+
+static void add_leaf(Parquet *parquet, const char *name, const char *expression, duckdb_logical_type logical)
+{
+    Input *input = parquet->input;
+    duckdb_type id = duck.duckdb_get_type_id(logical);
+    Type type = {TYPE_TEXT, 0};
+    const char *cast = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(casts); i++) {
+        if (casts[i].id == id) {
+            type.kind = casts[i].kind;
+            cast = casts[i].cast;
+        }
+    }
+    if (id == DUCKDB_TYPE_DECIMAL && duck.duckdb_decimal_width(logical) <= FORM_DIGITS_MAX) {
+        type.scale = duck.duckdb_decimal_scale(logical);
+        type.kind = type.scale ? TYPE_DECIMAL : TYPE_INT;
+        cast = arena_printf(input->arena, "::decimal(%d, %d)", FORM_DIGITS_MAX, type.scale);
+    }
+    Field field = {arena_printf(input->arena, "%s%s", expression, cast ? cast : "::varchar"), !cast,
+                   id == DUCKDB_TYPE_TIMESTAMP_TZ};
+    size_t field_count = input->name_count;
+    size_t type_count = input->name_count;
+    ARENA_PUSH(input->arena, parquet->fields, field_count, field);
+    ARENA_PUSH(input->arena, parquet->types, type_count, type);
+    ARENA_PUSH(input->arena, input->names, input->name_count, name);
+}
+
+/* A struct's members are columns "outer.inner". Takes over `logical`. */
+static void add_column(Parquet *parquet, const char *name, const char *expression, duckdb_logical_type logical)
+{
+    Arena *arena = parquet->input->arena;
+    bool is_struct = duck.duckdb_get_type_id(logical) == DUCKDB_TYPE_STRUCT;
+    if (!is_struct)
+        add_leaf(parquet, name, expression, logical);
+    for (idx_t i = 0; is_struct && i < duck.duckdb_struct_type_child_count(logical); i++) {
+        char *member = arena_own(arena, duck.duckdb_struct_type_child_name(logical, i), duck.duckdb_free);
+        g_autoptr(GString) quoted = g_string_new(member);
+        g_string_replace(quoted, "'", "''", 0);
+        add_column(parquet, arena_printf(arena, "%s.%s", name, member),
+                   arena_printf(arena, "struct_extract(%s, '%s')", expression, quoted->str),
+                   duck.duckdb_struct_type_child_type(logical, i));
+    }
+    duck.duckdb_destroy_logical_type(&logical);
+}
+
+static bool open_parquet(Input *input, Error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!content_is_plain(input->content))
+        return fail("it is compressed as a whole, or encoding is set", error);
+    if (!library_load(&duck_library, error))
+        return false;
+    pthread_once(&once, open_database);
+    Parquet *parquet = input->state = arena_own(input->arena, ARENA_NEW(input->arena, Parquet, 1), close_parquet);
+    *parquet = (Parquet){.input = input, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (!database || duck.duckdb_connect(database, &parquet->connection) != DuckDBSuccess)
+        return fail("libduckdb does not start", error);
+    if (!start_query(parquet, "*", " limit 0", error))
+        return false;
+    for (idx_t i = 0; i < duck.duckdb_column_count(&parquet->result); i++)
+        add_column(parquet, arena_strdup(input->arena, duck.duckdb_column_name(&parquet->result, i)),
+                   arena_printf(input->arena, "#%zu", (size_t)i + 1),
+                   duck.duckdb_column_logical_type(&parquet->result, i));
+    input->types = parquet->types;
+    input->setting = (CellSetting){.is_plain = true, .is_typed = true};
+    return true;
+}
+
+static bool count_rows(Parquet *parquet, Error *error)
+{
+    if (!start_query(parquet, "count(*)", "", error))
+        return false;
+    duckdb_data_chunk block = duck.duckdb_stream_fetch_chunk(parquet->result);
+    if (!block)
+        return fail(duck.duckdb_result_error(&parquet->result), error);
+    parquet->total_rows = *(uint64_t *)duck.duckdb_vector_get_data(duck.duckdb_data_chunk_get_vector(block, 0));
+    duck.duckdb_destroy_data_chunk(&block);
+    return true;
+}
+
+static void *start_parquet(Input *input, SourcePart *part, Error *error)
+{
+    Parquet *parquet = input->state;
+    g_autoptr(GString) columns = g_string_new(NULL);
+    for (size_t i = 0; i < input->binding_count; i++) {
+        size_t field = input->bindings[i].field;
+        g_string_append_printf(columns, "%s, ", field == FIELD_NONE ? "0" : parquet->fields[field].expression);
+    }
+    g_string_append_c(columns, '0');
+    parquet->part = part;
+    if (part->from.bytes && part->from.bytes != input->file->bytes) {
+        content_fail_changed(error);
+        return NULL;
+    }
+    return part->from.bytes || (count_rows(parquet, error) && start_query(parquet, columns->str, "", error)) ? parquet
+                                                                                                             : NULL;
+}
+
+static void free_blocks(void *object)
+{
+    Blocks *blocks = object;
+    for (int i = 0; i < PIECE_BLOCKS; i++)
+        duck.duckdb_destroy_data_chunk(&blocks->blocks[i]);
+}
+
+static uint64_t bytes_for_rows(const Parquet *parquet, uint64_t rows)
+{
+    return (uint64_t)((Int128)parquet->input->file->bytes * rows / parquet->total_rows);
+}
+
+/* Under the mutex. A stream that fails only ends, so its rows are counted. */
+static PieceOutcome fetch_blocks(Parquet *parquet, Piece *piece, Blocks *blocks, Error *error)
+{
+    if (parquet->has_ended || parquet->rows == parquet->total_rows)
+        return PIECE_NONE;
+    uint64_t first_row = parquet->rows;
+    for (int i = 0; i < PIECE_BLOCKS && parquet->rows < parquet->total_rows; i++) {
+        blocks->blocks[i] = duck.duckdb_stream_fetch_chunk(parquet->result);
+        parquet->has_ended = !blocks->blocks[i];
+        if (parquet->has_ended) {
+            fail(duck.duckdb_result_error(&parquet->result), error);
+            return PIECE_FAILED;
+        }
+        parquet->rows += duck.duckdb_data_chunk_get_size(blocks->blocks[i]);
+    }
+    piece->chunk.next_line = first_row + 1;
+    piece->chunk.scan.record_count = parquet->rows - first_row;
+    piece->file_bytes = bytes_for_rows(parquet, parquet->rows) - bytes_for_rows(parquet, first_row);
+    return PIECE_TAKEN;
+}
+
+static PieceOutcome next_piece(void *state, Piece *piece, Error *error)
+{
+    Parquet *parquet = state;
+    Blocks *blocks = arena_own(piece->chunk.arena, ARENA_NEW(piece->chunk.arena, Blocks, 1), free_blocks);
+    piece->chunk.memo = blocks;
+    pthread_mutex_lock(&parquet->mutex);
+    PieceOutcome outcome = fetch_blocks(parquet, piece, blocks, error);
+    pthread_mutex_unlock(&parquet->mutex);
+    return outcome;
+}
+
+static bool finish_parquet(void *state, Error *error)
+{
+    const Parquet *parquet = state;
+    const Input *input = parquet->input;
+    SourcePart *part = parquet->part;
+    part->whole = part->from;
+    if (!part->from.bytes && !prefix_of_plain(input->source->task, input->content, input->file, &part->whole, error))
+        return false;
+    part->whole.lines += parquet->rows;
+    part->closed = part->whole;
+    return true;
+}
+
+/* Copied, because cells need readable bytes after them. */
+static void copy_texts(Arena *arena, const duckdb_string_t *texts, uint64_t null_rows, size_t count, Slice *cells)
+{
+    for (size_t row = 0; row < count; row++) {
+        size_t length = null_rows >> row & 1 ? 0 : texts[row].value.inlined.length;
+        const char *data =
+            length <= INLINE_TEXT_BYTES ? texts[row].value.inlined.inlined : texts[row].value.pointer.ptr;
+        if (length)
+            cells[row] = (Slice){arena_copy(arena, data, length), length};
+        else
+            cells[row] = null_rows >> row & 1 ? CELL_NULL : CELL_EMPTY;
+    }
+}
+
+static uint64_t find_nulls(duckdb_vector vector, size_t first, size_t count)
+{
+    const uint64_t *valid = duck.duckdb_vector_get_validity(vector);
+    uint64_t null_rows = 0;
+    for (size_t row = 0; valid && row < count; row++)
+        null_rows |= (~valid[(first + row) / 64] >> (first + row) % 64 & 1) << row;
+    return null_rows;
+}
+
+static void split_parquet(const Input *input, Chunk *chunk, Strip *strip, size_t most_rows)
+{
+    const Parquet *parquet = input->state;
+    Blocks *blocks = chunk->memo;
+    duckdb_data_chunk block = blocks->blocks[blocks->block];
+    size_t first = chunk->next_record - blocks->first_record;
+    size_t left = duck.duckdb_data_chunk_get_size(block) - first;
+    while (strip->count < MIN(most_rows, left))
+        strip_add(strip, chunk, 1);
+    for (size_t column = 0; column < input->binding_count; column++) {
+        size_t field = input->bindings[column].field;
+        if (field == FIELD_NONE)
+            continue;
+        duckdb_vector vector = duck.duckdb_data_chunk_get_vector(block, column);
+        const void *data = duck.duckdb_vector_get_data(vector);
+        uint64_t null_rows = find_nulls(vector, first, strip->count);
+        if (parquet->fields[field].is_text)
+            copy_texts(chunk->arena, (const duckdb_string_t *)data + first, null_rows, strip->count,
+                       strip->cells[column]);
+        else
+            strip->stated[column] = (Stated){(const int64_t *)data + first, null_rows, input->types[field],
+                                             parquet->fields[field].is_instant};
+    }
+    if (strip->count == left) {
+        blocks->block++;
+        blocks->first_record = chunk->next_record;
+    }
+}
+
+static const PieceMaker parquet_pieces = {start_parquet, next_piece, finish_parquet};
+const InputFormat parquet_format = {recognise_parquet, open_parquet, split_parquet, &parquet_pieces};
+
+#endif
