@@ -46,6 +46,8 @@ Slice csv_cell(const Scan *scan, size_t record, size_t field)
 
 bool csv_is_blank(Slice record, char delimiter)
 {
+    if (slice_equal(record, slice_of("```"))) /* it was pasted with its code fence */
+        return true;
     for (size_t i = 0; i < record.length; i++) {
         char byte = record.data[i];
         if (byte == '"' && i + 1 < record.length && record.data[i + 1] == '"' && (i == 0 || record.data[i - 1] != '"'))
@@ -71,7 +73,7 @@ static bool is_skipped(const Input *input, const Scan *scan, size_t record)
     if (input->setting.is_typed)
         return false;
     char first = scan->text[scan->bounds[scan->firsts[record]] + 1];
-    return (first <= '"' || first == input->rules.delimiter) &&
+    return (first <= '"' || first == input->rules.delimiter || first == '`') &&
            csv_is_blank(scan_record(scan, record), input->rules.delimiter);
 }
 

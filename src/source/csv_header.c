@@ -97,7 +97,7 @@ static size_t find_header(const Sample *sample)
     size_t extent = usual_extent(sample);
     for (size_t row = 0; row < MIN(sample->row_count, TITLE_ROWS_MAX); row++) {
         if (spans_table(sample, row, extent))
-            return row + 1 < sample->row_count && holds_names(sample, row) ? row : 0;
+            return holds_names(sample, row) ? row : 0;
     }
     return 0;
 }

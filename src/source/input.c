@@ -8,9 +8,11 @@ static const char byte_order_mark[] = "\xef\xbb\xbf";
 static const struct {
     SourceFormat name;
     const InputFormat *format;
+    const char *ending; /* of a name, for files whose first line is bad */
 } formats[] = {
-    {SOURCE_FORMAT_PARQUET, &parquet_format}, {SOURCE_FORMAT_JSONL, &json_format}, {SOURCE_FORMAT_HIVE, &hive_format},
-    {SOURCE_FORMAT_COMBINED, &weblog_format}, {SOURCE_FORMAT_CSV, &csv_format},
+    {SOURCE_FORMAT_PARQUET, &parquet_format, NULL}, {SOURCE_FORMAT_JSONL, &json_format, ".jsonl"},
+    {SOURCE_FORMAT_HIVE, &hive_format, NULL},       {SOURCE_FORMAT_COMBINED, &weblog_format, NULL},
+    {SOURCE_FORMAT_CSV, &csv_format, NULL},
 };
 
 void input_close(Input *input)
@@ -60,14 +62,16 @@ static bool ends_lines_with_cr(Slice head)
     return false;
 }
 
-static const InputFormat *choose_format(const SourceSpec *spec, Slice head)
+static const InputFormat *choose_format(const SourceSpec *spec, const char *name, Slice head)
 {
     if (spec->postgres)
         return &postgres_format;
     bool is_open = spec->format == SOURCE_FORMAT_AUTO && (!spec->delimiter || spec->delimiter == '\001');
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
         const InputFormat *format = formats[i].format;
-        if (spec->format == formats[i].name || (is_open && format->recognise && format->recognise(head)))
+        bool is_named = formats[i].ending && g_str_has_suffix(name, formats[i].ending);
+        if (spec->format == formats[i].name ||
+            (is_open && (is_named || (format->recognise && format->recognise(head)))))
             return format;
     }
     return &csv_format;
@@ -83,7 +87,7 @@ static bool open_format(Input *input, Error *error)
         input->data_offset = strlen(byte_order_mark);
     Slice head = {input->head.data + input->data_offset, input->head.length - input->data_offset};
     input->rules = (ScanRules){.delimiter = '\n', .cr_ends_lines = ends_lines_with_cr(head)};
-    input->format = choose_format(input->source->spec, head);
+    input->format = choose_format(input->source->spec, input->file->name, head);
     input->partition_count = partitions_find(input->arena, input->file, &input->partitions);
     return input->format->open(input, error);
 }
@@ -129,7 +133,7 @@ static void find_partition(const Input *input, Binding *binding)
     }
 }
 
-static bool bind_column(const Input *input, Binding *binding, Error *error)
+static bool bind_column(const Input *input, Binding *binding, bool is_spare, Error *error)
 {
     if (!find_field(input, binding, error))
         return false;
@@ -137,6 +141,10 @@ static bool bind_column(const Input *input, Binding *binding, Error *error)
         find_partition(input, binding);
     if (binding->field != FIELD_NONE || binding->constant.data || input->has_open_names || input->has_no_table)
         return true;
+    if (is_spare) {
+        binding->constant = CELL_NULL;
+        return true;
+    }
     error_set(error, ERROR_UNKNOWN_NAME, "the file has no column \"%s\"", binding->name);
     error_hint(error, "give every file of the source that column, or narrow the path");
     return error_suggest(error, binding->name, input->names, input->name_count);
@@ -148,7 +156,7 @@ bool input_bind(Input *input, const SourceColumn *columns, size_t count, Error *
     input->binding_count = count;
     for (size_t i = 0; i < count; i++) {
         input->bindings[i] = (Binding){.name = columns[i].name, .field = FIELD_NONE};
-        if (!bind_column(input, &input->bindings[i], error))
+        if (!bind_column(input, &input->bindings[i], columns[i].is_spare, error))
             return error_place(error, input->file->name, 0);
     }
     return true;

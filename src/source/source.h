@@ -97,8 +97,9 @@ typedef struct {
     ColumnForm form;  /* updated by source_guess and by reading; record it after a read that is SOURCE_DONE */
     FormOrigin origin;
     ColumnDemand demand;
-    bool
-        is_spare; /* the definition does not name it: if its dates or numbers stay ambiguous it is text, not an error */
+    /* The definition does not name it, so it fails no build: it is NULL in a file that lacks it, and text if its dates
+     * or numbers stay ambiguous. */
+    bool is_spare;
     /* Where times without an offset were written: timestamps then come in UTC. With NULL they come as written, those
      * with an offset in UTC, and a column with both kinds is an error that names `zone`. Dates never shift. */
     const Zone *zone;
