@@ -135,6 +135,9 @@ const Expr *expr_time_call(Arena *arena, Operator op, const Expr *time, Grain gr
 /* Either may be NULL, which stands for true. */
 const Expr *expr_and(Arena *arena, const Expr *left, const Expr *right);
 
+/* Fails if rewriting has made a tree too large or too deep to work on. */
+bool expr_check_size(const Expr *expr, Error *error);
+
 /* Of bound trees; either may be NULL. */
 bool expr_equal(const Expr *a, const Expr *b);
 /* SQL text that is equal for equal trees, with columns by name. Stable, so it may be stored. */

@@ -81,7 +81,6 @@ bool function_refuse(const char *name, Error *error);
 
 /* A copy in the arena, with its weight and depth. The operands are not copied. */
 Expr *expr_new(Arena *arena, const Expr *model);
-bool expr_check_size(const Expr *expr, Error *error);
 const Expr *expr_null(Arena *arena, Type type);
 const Expr *expr_integer(Arena *arena, Type type, Int128 integer);
 const Expr *expr_string(Arena *arena, Slice text);

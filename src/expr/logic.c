@@ -151,32 +151,59 @@ static bool evaluate_is_null(const Expr *call, const Batch *batch, Vector *resul
     return true;
 }
 
+/* Drops the branches that constant conditions rule out, and gives how many are left. */
+static size_t prune_branches(const Expr **conditions, const Expr **values, size_t count)
+{
+    size_t kept = 0;
+    size_t branch = 0;
+    for (; branch < count && !(expr_is_constant(conditions[branch]) && conditions[branch]->value.integer); branch++) {
+        conditions[kept] = conditions[branch];
+        values[kept] = values[branch];
+        kept += !expr_is_constant(conditions[branch]);
+    }
+    values[kept] = values[branch];
+    return kept;
+}
+
+/* A label such as 'all' among numbers or dates makes them text. */
+static bool make_branches_alike(Binder *binder, const Expr **values, size_t count)
+{
+    const Expr **tried = (const Expr **)arena_copy(binder->arena, (const void *)values, count * sizeof(Expr *));
+    bool has_label = false;
+    for (size_t i = 0; i < count; i++)
+        has_label = has_label || expr_is_text_literal(values[i]);
+    if (!bind_alike(binder, "case", tried, count))
+        return has_label && bind_operands(binder, "case", "s*", values, count);
+    memcpy((void *)values, (const void *)tried, count * sizeof(Expr *));
+    return true;
+}
+
 /* The operands are pairs of condition and value, and then the value for other rows. */
 static const Expr *bind_case(Binder *binder, Expr *call, const Expr **args)
 {
-    size_t branches = call->arg_count / 2;
-    const Expr **values = ARENA_ARRAY(binder->arena, const Expr *, branches + 1);
-    for (size_t i = 0; i < branches; i++) {
-        if (!bind_operands(binder, "when", "b", &args[2 * i], 1))
-            return NULL;
+    size_t count = call->arg_count / 2;
+    const Expr **conditions = ARENA_ARRAY(binder->arena, const Expr *, count);
+    const Expr **values = ARENA_ARRAY(binder->arena, const Expr *, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        conditions[i] = args[2 * i];
         values[i] = args[2 * i + 1];
     }
-    values[branches] = call->arg_count % 2 ? args[2 * branches] : expr_null(binder->arena, NULL_TYPE);
-    if (!bind_alike(binder, "case", values, branches + 1))
+    values[count] = call->arg_count % 2 ? args[2 * count] : expr_null(binder->arena, NULL_TYPE);
+    if (!bind_operands(binder, "when", "b*", conditions, count))
         return NULL;
-
-    size_t count = 0;
-    size_t branch = 0;
-    for (; branch < branches && !(expr_is_constant(args[2 * branch]) && args[2 * branch]->value.integer); branch++) {
-        if (!expr_is_constant(args[2 * branch])) {
-            args[count++] = args[2 * branch];
-            args[count++] = values[branch];
-        }
+    /* BI tools switch between columns of any types with constant conditions. */
+    bool is_alike = make_branches_alike(binder, values, count + 1);
+    count = prune_branches(conditions, values, count);
+    if (!is_alike && !make_branches_alike(binder, values, count + 1))
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        args[2 * i] = conditions[i];
+        args[2 * i + 1] = values[i];
     }
-    args[count] = values[branch];
-    call->arg_count = count + 1;
+    args[2 * count] = values[count];
+    call->arg_count = 2 * count + 1;
     call->type = values[0]->type;
-    return count ? call : args[0];
+    return count ? call : values[0];
 }
 
 VECTORIZED static void take_words(const uint8_t *restrict taken, const Operand *operand, size_t count,

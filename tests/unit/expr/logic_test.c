@@ -38,6 +38,8 @@ TEST(branches_share_a_type)
     ASSERT_GIVES("case when b then s else 'no' end", "Ärger|no|no|~");
     ASSERT_GIVES("nullif(i, 0)", "1|-7|~|~");
     ASSERT_GIVES("coalesce(d, '2000-01-01')", "2024-01-31|1969-12-31|2021-01-03|2000-01-01");
+    ASSERT_GIVES("case when b then 'all' else d end", "all|1969-12-31|2021-01-03|all");
+    ASSERT_GIVES("case when '2' = '1' then i else d end > '2022-01-01'", "true|false|false|~");
     ASSERT_REFUSED("case when b then s else i end", "cannot mix");
 }
 

@@ -1,0 +1,316 @@
+/* FROM and WHERE. Inner joins and commas only gather items and terms, which are then joined in an order that keeps a
+ * cube's rows on the left and finds the model's joins wherever their keys were written. */
+#include "query/sql/lower.h"
+
+typedef struct {
+    const Node *node;
+    const From *from;
+    bool has_table; /* and not only subqueries */
+    bool has_facts; /* a cube's rows */
+} Item;
+
+typedef struct {
+    Item *items;
+    size_t count;
+    ExprList terms;
+} Region;
+
+static bool gather(Block *block, const From *from, Region *region);
+
+static bool rename_columns(Lowering *sql, Columns columns, NameList names, int position)
+{
+    if (names.count > columns.count)
+        return lowering_fail(sql, position, ERROR_INVALID, "%zu names are given to %zu columns", names.count,
+                             columns.count);
+    for (size_t i = 0; i < names.count; i++)
+        columns.items[i].name = names.items[i];
+    return true;
+}
+
+static const Node *lower_derived(Block *block, const From *from, const NamedSelect *named, const Withs *withs,
+                                 Range *range)
+{
+    Withs earlier = *withs;
+    earlier.count = named ? (size_t)(named - withs->items) : withs->count;
+    Block inner = block_new(block->sql, named ? withs->around : block->outer, &earlier);
+    if (!select_lower(&inner, named ? named->select : from->subquery))
+        return NULL;
+    block_seal(&inner);
+    range->columns = inner.outputs;
+    bool ok = (!named || rename_columns(block->sql, range->columns, named->column_names, from->position)) &&
+              rename_columns(block->sql, range->columns, from->column_names, from->position);
+    return ok ? inner.node : NULL;
+}
+
+static bool add_leaf(Block *block, const From *from, Region *region)
+{
+    Lowering *sql = block->sql;
+    Range range = {.alias = from->alias ? from->alias : from->table};
+    const Withs *withs = &block->withs;
+    const NamedSelect *named = from->kind == FROM_TABLE ? withs_find(&withs, from) : NULL;
+    Item item = {.from = from};
+    if (named || from->kind == FROM_SUBQUERY)
+        item.node = lower_derived(block, from, named, withs, &range);
+    else if (from->column_names.count)
+        return lowering_fail(sql, from->position, ERROR_UNSUPPORTED, "renaming a table's columns is not supported");
+    else if (catalog_find(sql, from, &range))
+        item = (Item){range.scan, from, true, !range.scan->lookup};
+    ARENA_PUSH(sql->arena, block->ranges, block->range_count, range);
+    ARENA_PUSH(sql->arena, region->items, region->count, item);
+    return item.node;
+}
+
+static bool add_terms(Block *block, const Expr *parsed, Clause clause, ExprList *terms)
+{
+    if (parsed && parsed->kind == EXPR_CALL && parsed->op == OP_AND) {
+        for (size_t i = 0; i < parsed->arg_count; i++) {
+            if (!add_terms(block, parsed->args[i], clause, terms))
+                return false;
+        }
+        return true;
+    }
+    block->where_term = parsed;
+    const Expr *term = parsed ? block_bind_condition(block, parsed, clause) : NULL;
+    list_add_terms(block->sql->arena, terms, term);
+    return term || !parsed;
+}
+
+/* The ranges of a join's two sides are those from `first` to `middle`, and from there on. */
+typedef struct {
+    const From *from;
+    size_t first, middle;
+} Sides;
+
+static bool find_shared_names(Block *block, Sides sides, NameList *names)
+{
+    Columns columns = {0};
+    size_t end = block->range_count;
+    block->range_count = sides.middle;
+    bool ok = block_add_star(block, &(Target){0}, &columns);
+    block->range_count = end;
+    for (size_t i = 0; ok && i < columns.count; i++) {
+        const Expr *other = NULL;
+        ok = block_find_column(block, sides.middle, end, &(Expr){.name = columns.items[i].name}, &other);
+        if (other)
+            ARENA_PUSH(block->sql->arena, names->items, names->count, columns.items[i].name);
+    }
+    return ok;
+}
+
+static bool merge_column(Block *block, Sides sides, const char *name, Range *merged, ExprList *terms)
+{
+    Lowering *sql = block->sql;
+    Expr wanted = {.name = name, .position = sides.from->position};
+    const Expr *pair[2];
+    if (!block_find_column(block, sides.first, sides.middle, &wanted, &pair[0]) ||
+        !block_find_column(block, sides.middle, block->range_count, &wanted, &pair[1]))
+        return false;
+    if (!pair[0] || !pair[1])
+        return lowering_fail(sql, wanted.position, ERROR_UNKNOWN_NAME, "USING needs a column \"%s\" on both sides",
+                             name);
+    const Expr *term = expr_call(sql->arena, OP_EQUAL, pair, 2, sql->error);
+    Column column = {name, sides.from->keeps == KEEP_BOTH ? expr_function(sql->arena, "coalesce", pair, 2, sql->error)
+                                                          : pair[sides.from->keeps == KEEP_RIGHT]};
+    if (!term || !column.tree)
+        return lowering_locate(sql, wanted.position);
+    list_add(sql->arena, terms, term);
+    ARENA_PUSH(sql->arena, merged->columns.items, merged->columns.count, column);
+    for (Range *range = block->ranges + sides.first; range < block->ranges + block->range_count; range++)
+        ARENA_PUSH(sql->arena, range->merged.items, range->merged.count, name);
+    return true;
+}
+
+/* The merged columns of USING and NATURAL become a range before the join's others. */
+static bool merge_columns(Block *block, Sides sides, ExprList *terms)
+{
+    NameList names = sides.from->is_natural ? (NameList){0} : sides.from->using_names;
+    if (sides.from->is_natural && !find_shared_names(block, sides, &names))
+        return false;
+    Range merged = {0};
+    for (size_t i = 0; i < names.count; i++) {
+        if (!merge_column(block, sides, names.items[i], &merged, terms))
+            return false;
+    }
+    if (names.count) {
+        ARENA_PUSH(block->sql->arena, block->ranges, block->range_count, merged);
+        Range *first = &block->ranges[sides.first];
+        memmove(first + 1, first, (block->range_count - 1 - sides.first) * sizeof *first);
+        *first = merged;
+    }
+    return true;
+}
+
+/* Gathers both sides, and adds the terms of the join's condition. */
+static bool gather_sides(Block *block, const From *from, Region *left, Region *right, ExprList *terms)
+{
+    Sides sides = {from, block->range_count, 0};
+    if (!gather(block, from->left, left))
+        return false;
+    sides.middle = block->range_count;
+    if (!gather(block, from->right, right))
+        return false;
+    block->first_range = sides.first;
+    bool ok = merge_columns(block, sides, terms) &&
+              add_terms(block, from->on, from->keeps == KEEP_MATCHES ? CLAUSE_WHERE : CLAUSE_OUTER_JOIN, terms);
+    block->first_range = 0;
+    return ok;
+}
+
+typedef struct {
+    const Item *left, *right;
+    bool reads_subquery;
+} Link;
+
+static bool note_subquery_variable(void *context, const Expr *tree)
+{
+    Link *link = context;
+    for (size_t side = 0; tree->kind == EXPR_COLUMN && side < 2; side++) {
+        const Node *owner = node_find_owner((side ? link->right : link->left)->node, tree->column);
+        link->reads_subquery = link->reads_subquery || (owner && !owner->cube && !owner->lookup);
+    }
+    return true;
+}
+
+static bool links(const Expr *term, const Item *left, const Item *right)
+{
+    return node_gives_any(left->node, term) && node_gives_any(right->node, term);
+}
+
+/* A cube's rows join a table only as the model does. */
+static bool is_allowed(Arena *arena, const Item *left, const Item *right, ExprList terms)
+{
+    if (!left->has_table || !right->has_table || (!left->has_facts && !right->has_facts))
+        return true;
+    Link link = {left, right, false};
+    for (size_t i = 0; i < terms.count; i++) {
+        if (links(terms.items[i], left, right))
+            expr_walk(terms.items[i], note_subquery_variable, &link);
+    }
+    ModelJoin join;
+    return link.reads_subquery || model_match(arena, left->node, right->node, terms, &join) ||
+           model_match(arena, right->node, left->node, terms, &join);
+}
+
+static bool refuse_join(Lowering *sql, const Item *item)
+{
+    const From *from = item->from;
+    while (from->kind == FROM_JOIN)
+        from = from->left;
+    lowering_fail(sql, from->position, ERROR_UNSUPPORTED, "the cube's model has no such join to \"%s\"",
+                  from->table ? from->table : from->alias);
+    return error_hint(sql->error, "join a lookup on the columns of its `on` key, or join to a subquery");
+}
+
+static bool join_items(Lowering *sql, Item *left, const Item *right, MatchMode mode, ExprList terms)
+{
+    if (!is_allowed(sql->arena, left, right, terms))
+        return refuse_join(sql, right);
+    Node *join = lowering_node(sql, NODE_JOIN, left->node, 0);
+    join->right = right->node;
+    join->mode = mode;
+    join->condition = mode == MATCH_INNER ? NULL : list_conjunction(sql->arena, terms);
+    *left = (Item){join, left->from, left->has_table || right->has_table, left->has_facts || right->has_facts};
+    return true;
+}
+
+static Item take_item(Region *region, size_t index)
+{
+    Item item = region->items[index];
+    memmove(&region->items[index], &region->items[index + 1], (--region->count - index) * sizeof item);
+    return item;
+}
+
+/* The first item that a term links, so that nothing is multiplied out that need not be. */
+static size_t choose_item(Arena *arena, const Region *region, const Item *joined)
+{
+    for (size_t i = 0; i < region->count; i++) {
+        for (size_t k = 0; k < region->terms.count; k++) {
+            if (links(region->terms.items[k], joined, &region->items[i]) &&
+                is_allowed(arena, joined, &region->items[i], region->terms))
+                return i;
+        }
+    }
+    return 0;
+}
+
+static bool join_next(Lowering *sql, Region *region, Item *joined)
+{
+    for (size_t i = 0; i < region->count; i++) {
+        ModelJoin join;
+        if (model_match(sql->arena, joined->node, region->items[i].node, region->terms, &join)) {
+            joined->node = model_join(sql, joined->node, take_item(region, i).node, &join, false);
+            region->terms = join.other_terms;
+            return joined->node;
+        }
+    }
+    Item next = take_item(region, choose_item(sql->arena, region, joined));
+    return join_items(sql, joined, &next, MATCH_INNER, region->terms) && task_check(sql->query->task, sql->error);
+}
+
+/* Sets the block's node too. The terms that no model join uses up become a filter, which joins later take apart. */
+static bool join_region(Block *block, Region *region, bool is_whole, Item *joined)
+{
+    Arena *arena = block->sql->arena;
+    size_t first = 0;
+    while (first < region->count && !region->items[first].has_facts)
+        first++;
+    *joined = take_item(region, first < region->count ? first : 0);
+    while (region->count) {
+        if (!join_next(block->sql, region, joined))
+            return false;
+    }
+    block->node = joined->node;
+    ExprList own = {0};
+    for (size_t i = 0; i < region->terms.count; i++) {
+        const Expr *term = region->terms.items[i];
+        block_attach(block, term);
+        list_add(arena,
+                 is_whole && block->is_subquery && block_is_correlated(block, term) ? &block->correlations : &own,
+                 term);
+    }
+    block_filter(block, list_conjunction(arena, own));
+    joined->node = block->node;
+    return true;
+}
+
+static bool add_outer_join(Block *block, const From *from, Region *region)
+{
+    Lowering *sql = block->sql;
+    Region sides[2] = {0};
+    ExprList terms = {0};
+    bool is_right = from->keeps == KEEP_RIGHT;
+    Item kept;
+    Item other;
+    if (!gather_sides(block, from, &sides[0], &sides[1], &terms) ||
+        !join_region(block, &sides[is_right], false, &kept) || !join_region(block, &sides[!is_right], false, &other))
+        return false;
+    ModelJoin join;
+    if (from->keeps != KEEP_BOTH && model_match(sql->arena, kept.node, other.node, terms, &join))
+        kept.node = model_join(sql, kept.node, other.node, &join, true);
+    else if (!join_items(sql, &kept, &other, from->keeps == KEEP_BOTH ? MATCH_FULL : MATCH_LEFT, terms))
+        return false;
+    ARENA_PUSH(sql->arena, region->items, region->count, kept);
+    return kept.node || lowering_locate(sql, from->position);
+}
+
+static bool gather(Block *block, const From *from, Region *region)
+{
+    if (from->kind != FROM_JOIN)
+        return add_leaf(block, from, region);
+    return from->keeps == KEEP_MATCHES ? gather_sides(block, from, region, region, &region->terms)
+                                       : add_outer_join(block, from, region);
+}
+
+bool from_lower(Block *block, const Select *select)
+{
+    Region region = {0};
+    Item joined = {0};
+    if (select->from) {
+        catalog_prefer(block, select->from);
+    } else {
+        joined.node = lowering_node(block->sql, NODE_ONE_ROW, NULL, 0);
+        ARENA_PUSH(block->sql->arena, region.items, region.count, joined);
+    }
+    return (!select->from || gather(block, select->from, &region)) &&
+           add_terms(block, select->where, CLAUSE_WHERE, &region.terms) && join_region(block, &region, true, &joined);
+}

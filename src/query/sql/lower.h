@@ -1,0 +1,159 @@
+/* From a parsed statement to nodes. Functions give false or NULL on failure. */
+#pragma once
+
+#include "query/sql/node.h"
+#include "query/sql/sql.h"
+
+/* WITH is written out at each use, so these count what it expands to. */
+enum { SQL_SELECTS_MAX = 20000, SQL_SELECT_DEPTH_MAX = 1200, SQL_TABLES_MAX = 2000 };
+
+typedef struct {
+    bool was_tried;
+    SqlCube opened;     /* with no cube if that failed */
+    unsigned last_used; /* counts tables; 0 if no table named it */
+} CatalogEntry;
+
+typedef struct {
+    Query *query;
+    Arena *arena;
+    Error *error;
+    const Statement *statement;
+    const SqlCatalog *catalog;
+    CatalogEntry *entries;
+    const Zone *zone; /* of now() and of literals: that of the first cube that is named */
+    uint32_t variable_count;
+    unsigned table_count, select_count, depth;
+} Lowering;
+
+typedef struct {
+    const char *name;
+    const Expr *tree;
+} Column;
+
+typedef struct {
+    Column *items;
+    size_t count;
+} Columns;
+
+/* An item of FROM, as names see it. */
+typedef struct {
+    const char *alias; /* NULL for the columns that USING merges */
+    const Node *scan;  /* of a cube or a lookup, whose columns are made when they are named... */
+    const Zone *zone;
+    Columns columns; /* ...or these */
+    NameList merged; /* by USING, so that only a qualifier finds them here */
+} Range;
+
+/* The WITH items that are in reach. */
+typedef struct Withs Withs;
+struct Withs {
+    const Withs *outer;
+    const NamedSelect *items;
+    size_t count;
+    const struct Block *around; /* the block that they may refer to */
+};
+
+typedef enum {
+    CLAUSE_OUTER_JOIN, /* no subquery, window or aggregate */
+    CLAUSE_WHERE,      /* subqueries */
+    CLAUSE_GROUP,      /* and the select list's names */
+    CLAUSE_TARGET,     /* anything but those names */
+    CLAUSE_AFTER,      /* HAVING and ORDER BY: anything */
+} Clause;
+
+/* One SELECT. Its trees are bound over the variables of FROM, with aggregates in place; grouping lifts them. */
+typedef struct Block {
+    Lowering *sql;
+    const struct Block *outer;
+    Withs withs;
+    uint32_t first_variable; /* lower ones belong to outer blocks */
+
+    Range *ranges;
+    size_t range_count, first_range; /* an ON clause sees only those of its join */
+    Clause clause;
+    const Expr *where_term; /* being bound; for it NULL is as good as false */
+
+    const Node *node;
+    Node **pending; /* joins to subqueries, and windows, which get their input when a tree first needs them */
+    size_t pending_count;
+    bool has_aggregates;
+    ExprList keys; /* of GROUP BY */
+
+    Columns outputs;
+    const Expr *having;
+    ExprList order;
+    bool is_subquery;      /* of an expression, so that terms of its WHERE may be left to the join */
+    ExprList correlations; /* those terms */
+    bool is_one_row;       /* for each outer row, though `node` has none for an empty group; `having` still applies */
+} Block;
+
+Node *lowering_node(Lowering *sql, NodeKind kind, const Node *input, size_t variable_count);
+/* Both return false. */
+bool lowering_locate(Lowering *sql, int position);
+bool lowering_fail(Lowering *sql, int position, ErrorCode code, const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* catalog.c */
+/* Notes the cubes whose rows the FROM names, so that their lookups are preferred. */
+void catalog_prefer(Block *block, const From *from);
+bool catalog_find(Lowering *sql, const From *table, Range *range);
+bool catalog_same_table(const Cube *cube, const CubeLookup *a, const CubeLookup *b);
+
+/* names.c */
+const Expr *block_bind(Block *block, const Expr *parsed, Clause clause);
+const Expr *block_bind_condition(Block *block, const Expr *parsed, Clause clause);
+/* Adds the columns of `*` or `qualifier.*`. */
+bool block_add_star(Block *block, const Target *star, Columns *columns);
+/* Looks in the ranges from `first` up to `end`, and leaves `tree` NULL if none has the name. */
+bool block_find_column(const Block *block, size_t first, size_t end, const Expr *name, const Expr **tree);
+/* NULL if no output has the name. */
+const Expr *block_find_output(const Block *block, const Expr *name);
+const NamedSelect *withs_find(const Withs **withs, const From *table);
+
+/* from.c */
+/* Sets the block's ranges and its node, for FROM and WHERE. */
+bool from_lower(Block *block, const Select *select);
+
+/* model.c */
+typedef struct {
+    const Node *host; /* the scan of the cube's rows */
+    const CubeLookup *lookup;
+    ExprList other_terms;
+} ModelJoin;
+
+/* Whether the terms join the scan of a lookup to `node` as one of the model's joins does. */
+bool model_match(Arena *arena, const Node *node, const Node *scan, ExprList terms, ModelJoin *join);
+/* `node` with the scan's variables defined as the cube's fields. A left join uses up the other terms. */
+const Node *model_join(Lowering *sql, const Node *node, const Node *scan, const ModelJoin *join, bool is_left);
+
+/* select.c */
+/* `block` has `outer`, `withs` and `is_subquery` set. */
+bool select_lower(Block *block, const Select *select);
+Block block_new(Lowering *sql, const Block *outer, const Withs *withs);
+/* Gives each output a variable of its own, which an outer join can make NULL. */
+void block_seal(Block *block);
+void block_filter(Block *block, const Expr *condition);
+/* Puts the pending nodes that the tree reads on top of the block's node. */
+void block_attach(Block *block, const Expr *tree);
+/* An item of GROUP BY or ORDER BY, where a whole number is the number of an output. */
+const Expr *block_bind_item(Block *block, const Expr *parsed, Clause clause);
+/* Leaves `count` as it is for NULL. */
+bool block_read_count(Block *block, const Expr *parsed, const char *clause, uint64_t *count);
+
+/* grouping.c */
+bool grouping_bind_keys(Block *block, const Select *select, ExprList **sets);
+bool grouping_lower(Block *block, const ExprList *sets, size_t set_count, int position);
+bool grouping_make_distinct(Block *block, int position);
+const Expr *grouping_bind_call(Block *block, const Expr *call);
+
+/* set_operation.c */
+bool set_operation_lower(Block *block, const Select *select);
+
+/* subquery.c */
+const Expr *subquery_bind(Block *block, const Expr *call);
+/* Whether the tree reads a variable of an outer block. */
+bool block_is_correlated(const Block *block, const Expr *tree);
+
+/* window_call.c */
+const Expr *window_bind(Block *block, const Expr *call);
+/* A pending row_number() within the rows that agree in these trees. */
+const Expr *window_number_rows(Block *block, ExprList partition);

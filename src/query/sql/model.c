@@ -1,0 +1,151 @@
+/* Joins that the cube's model already holds. They cost nothing: the lookup's columns are fields of the cube. */
+#include "query/sql/lower.h"
+
+/* The variable under a zone, or under a cast that only lets two numbers be compared. */
+static const Expr *key_variable(const Expr *tree)
+{
+    while (tree->kind == EXPR_CALL) {
+        Type from = tree->args[0]->type;
+        bool widens = tree->op == OP_CAST && type_is_exact(from) &&
+                      (tree->type.kind == TYPE_FLOAT || (type_is_exact(tree->type) && tree->type.scale >= from.scale));
+        if (!widens && tree->op != OP_TO_LOCAL)
+            return NULL;
+        tree = tree->args[0];
+    }
+    return tree->kind == EXPR_COLUMN ? tree : NULL;
+}
+
+/* The scan of a cube's rows that gives the variable, maybe through a lookup that is joined already. */
+static const Node *find_host(const Node *node, const Expr *variable, uint32_t *field)
+{
+    const Node *owner = variable ? node_find_owner(node, variable->column) : NULL;
+    if (!owner)
+        return NULL;
+    *field = variable->column - owner->first_variable;
+    if (owner->kind == NODE_DEFINE && owner->lookup)
+        return find_host(node, key_variable(owner->trees.items[*field]), field);
+    return owner->kind == NODE_SCAN && !owner->lookup ? owner : NULL;
+}
+
+static bool joins_key(const Node *node, const Node *scan, const Expr *term, const JoinKey *key, const Node **host)
+{
+    for (size_t side = 0; term->kind == EXPR_CALL && term->op == OP_EQUAL && side < 2; side++) {
+        const Expr *own = key_variable(term->args[side]);
+        uint32_t field = 0;
+        const Node *found = find_host(node, key_variable(term->args[!side]), &field);
+        if (own && own->column == scan->first_variable + key->column && found && found->cube == scan->cube &&
+            field == key->field && (!*host || *host == found)) {
+            *host = found;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool match_lookup(Arena *arena, const Node *node, const Node *scan, ExprList terms, ModelJoin *join)
+{
+    const CubeLookup *lookup = join->lookup;
+    bool *is_used = ARENA_NEW(arena, bool, terms.count);
+    for (size_t i = 0; i < lookup->key_count; i++) {
+        size_t term = 0;
+        while (term < terms.count && !joins_key(node, scan, terms.items[term], &lookup->keys[i], &join->host))
+            term++;
+        if (term == terms.count)
+            return false;
+        is_used[term] = true;
+    }
+    for (size_t i = 0; i < terms.count; i++) {
+        if (!is_used[i])
+            list_add(arena, &join->other_terms, terms.items[i]);
+    }
+    return true;
+}
+
+bool model_match(Arena *arena, const Node *node, const Node *scan, ExprList terms, ModelJoin *join)
+{
+    for (size_t i = 0; scan->kind == NODE_SCAN && scan->lookup && i < scan->cube->lookup_count; i++) {
+        *join = (ModelJoin){.lookup = &scan->cube->lookups[i]};
+        if (catalog_same_table(scan->cube, scan->lookup, join->lookup) && match_lookup(arena, node, scan, terms, join))
+            return true;
+    }
+    return false;
+}
+
+static bool has_nulls(const Relation *relation, size_t column)
+{
+    bool found = false;
+    for (size_t i = 0; i < relation->run_count; i++)
+        found = found || table_bounds(relation->runs[i], column).has_nulls;
+    return found;
+}
+
+static bool matches_every_row(const Cube *cube, const CubeLookup *lookup);
+
+static bool is_never_null(const Cube *cube, uint32_t field)
+{
+    for (const CubeLookup *lookup = cube->lookups; lookup < cube->lookups + cube->lookup_count; lookup++) {
+        if (field - lookup->first_field < lookup->relation.field_count)
+            return !has_nulls(&lookup->relation, field - lookup->first_field) && matches_every_row(cube, lookup);
+    }
+    return field < cube->state->column_count && !has_nulls(&cube->flat, field);
+}
+
+/* Then an inner join filters nothing, and a cuboid that lacks the lookup's key can still serve. */
+static bool matches_every_row(const Cube *cube, const CubeLookup *lookup)
+{
+    bool matches = state_lookup(cube->state, lookup->name)->unmatched_rows == 0;
+    for (size_t i = 0; matches && i < lookup->key_count; i++)
+        matches = is_never_null(cube, lookup->keys[i].field);
+    return matches;
+}
+
+/* Whether no outer join can have put NULLs in place of the host's row. */
+static bool keeps_host(const Node *node, const Node *host)
+{
+    while (node && node != host && (node->kind != NODE_JOIN || node->mode != MATCH_FULL))
+        node = node->input;
+    return node == host;
+}
+
+static const Node *define_columns(Lowering *sql, const Node *node, const Node *scan, const ModelJoin *join,
+                                  const Expr *condition)
+{
+    Node *define = lowering_node(sql, NODE_DEFINE, node, 0);
+    define->first_variable = scan->first_variable;
+    define->variable_count = scan->variable_count;
+    define->lookup = join->lookup;
+    for (uint32_t i = 0; i < scan->variable_count; i++)
+        list_add(sql->arena, &define->trees,
+                 node_variable(sql->arena, join->host, join->lookup->first_field + i,
+                               scan->lookup->relation.fields[i].type));
+    condition = node_substitute(sql->arena, define, define->trees, condition);
+    for (size_t i = 0; condition && i < define->trees.count; i++) {
+        const Expr *args[] = {condition, define->trees.items[i]};
+        define->trees.items[i] = expr_function(sql->arena, "case", args, 2, sql->error);
+        if (!define->trees.items[i])
+            return NULL;
+    }
+    return define;
+}
+
+const Node *model_join(Lowering *sql, const Node *node, const Node *scan, const ModelJoin *join, bool is_left)
+{
+    const Cube *cube = scan->cube;
+    bool is_inner = cube->definition->lookups[join->lookup - cube->lookups].join == JOIN_INNER;
+    bool always_matches = matches_every_row(cube, join->lookup);
+    if (is_left && is_inner && !always_matches) {
+        error_set(sql->error, ERROR_UNSUPPORTED,
+                  "a LEFT JOIN to \"%s\" is not supported: cube \"%s\" leaves out the rows that it does not match",
+                  join->lookup->name, cube->name);
+        error_hint(sql->error, "write JOIN, or set join = left under [lookup %s] and build", join->lookup->name);
+        return NULL;
+    }
+    if (is_left)
+        return define_columns(sql, node, scan, join, list_conjunction(sql->arena, join->other_terms));
+    if (!(is_inner || always_matches) || !keeps_host(node, join->host)) {
+        Node *filter = lowering_node(sql, NODE_FILTER, node, 0);
+        filter->condition = node_variable(sql->arena, join->host, join->lookup->matched_field, (Type){TYPE_BOOL, 0});
+        node = filter;
+    }
+    return define_columns(sql, node, scan, join, NULL);
+}

@@ -1,0 +1,150 @@
+/* From nodes to operators. */
+#include "query/sql/node.h"
+
+static const Expr *constant_true(Arena *arena)
+{
+    return expr_constant(arena, (Value){.type = {TYPE_BOOL, 0}, .integer = 1});
+}
+
+/* A cuboid can give merged rows. */
+static Plan *realize_merged_scan(Query *query, const Cube *cube, Demand demand, Error *error)
+{
+    ExprList layout = {0};
+    for (size_t i = 0; i < demand.outputs.count; i++) {
+        ExprKind kind = demand.outputs.items[i]->kind;
+        if (kind != EXPR_AGGREGATE && kind != EXPR_CONSTANT)
+            list_include(query->arena, &layout, demand.outputs.items[i]);
+    }
+    size_t key_count = layout.count;
+    for (size_t i = 0; i < demand.outputs.count; i++) {
+        if (demand.outputs.items[i]->kind == EXPR_AGGREGATE)
+            list_include(query->arena, &layout, demand.outputs.items[i]);
+    }
+    const Expr *filter = g_steal_pointer(&demand.filter);
+    if (key_count == 0) {
+        /* With no keys there is a row even if no rows were merged. */
+        const Expr *count = expr_aggregate(query->arena, AGGREGATE_COUNT, NULL, 0, NULL, error);
+        list_include(query->arena, &layout, count);
+        demand.filter = expr_cast(query->arena, count, (Type){TYPE_BOOL, 0}, error);
+    }
+    CubeRequest request = {cube,
+                           filter,
+                           layout.items,
+                           key_count,
+                           .aggregates = layout.items + key_count,
+                           .aggregate_count = layout.count - key_count};
+    return demand_meet(plan_aggregate(query, &request, error), layout, demand, error);
+}
+
+static Plan *realize_scan(Query *query, const Node *node, Demand demand, Error *error)
+{
+    if (!scan_translate(query->arena, node, &demand, error))
+        return NULL;
+    if (demand.may_merge && !node->lookup)
+        return realize_merged_scan(query, node->cube, demand, error);
+    return plan_rows(query, node->cube, node->lookup, demand.filter, demand.outputs.items, demand.outputs.count);
+}
+
+static Plan *realize_order(Query *query, const Node *node, Demand demand, Error *error)
+{
+    Demand below = {.filter = node_has_limit(node) ? NULL : g_steal_pointer(&demand.filter)};
+    demand_collect(query->arena, &demand, node, &below.outputs);
+    SortKey *keys = ARENA_ARRAY(query->arena, SortKey, node->trees.count);
+    for (size_t i = 0; i < node->trees.count; i++) {
+        keys[i] = node->sort_keys[i];
+        keys[i].column = list_include(query->arena, &below.outputs, node->trees.items[i]);
+    }
+    Plan *plan = realize(query, node->input, below, error);
+    if (!plan)
+        return NULL;
+    if (node->trees.count)
+        plan = plan_sort(plan, keys, node->trees.count);
+    return demand_meet(plan_limit(plan, node->offset, node->limit), below.outputs, demand, error);
+}
+
+static WindowCall place_call(Arena *arena, const Node *node, ExprList *layout)
+{
+    WindowCall call = node->call;
+    size_t *columns = ARENA_ARRAY(arena, size_t, node->trees.count);
+    for (size_t i = 0; i < node->trees.count; i++)
+        columns[i] = list_include(arena, layout, node->trees.items[i]);
+    call.columns = columns;
+    call.column_count = node->trees.count;
+    return call;
+}
+
+/* Takes in the windows right below this one too, which it does not read, so that the rows are held once. */
+static Plan *realize_windows(Query *query, const Node *node, Demand demand, Error *error)
+{
+    Arena *arena = query->arena;
+    Demand below = {0};
+    WindowCall *calls = NULL;
+    size_t count = 0;
+    ExprList results = {0};
+    for (; node->kind == NODE_WINDOW; node = node->input) {
+        const Expr *result = node_variable(arena, node, 0, node->call.type);
+        bool is_read = false;
+        for (size_t i = 0; i < below.outputs.count; i++)
+            is_read = is_read || node_gives_any(&(Node){.first_variable = result->column, .variable_count = 1},
+                                                below.outputs.items[i]);
+        if (is_read)
+            break;
+        ARENA_PUSH(arena, calls, count, place_call(arena, node, &below.outputs));
+        list_add(arena, &results, result);
+    }
+    demand_collect(arena, &demand, node, &below.outputs);
+    Plan *input = realize(query, node, below, error);
+    if (!input)
+        return NULL;
+    ExprList layout = {0};
+    for (size_t i = 0; i < input->column_count; i++)
+        list_add(arena, &layout, i < below.outputs.count ? below.outputs.items[i] : NULL);
+    for (size_t i = 0; i < count; i++)
+        list_add(arena, &layout, results.items[i]);
+    return demand_meet(plan_window(input, calls, count), layout, demand, error);
+}
+
+static Plan *realize_union(Query *query, const Node *node, Demand demand, Error *error)
+{
+    Plan **inputs = ARENA_ARRAY(query->arena, Plan *, node->branch_count);
+    for (size_t i = 0; i < node->branch_count; i++) {
+        Demand own = demand;
+        if (!demand_substitute(query->arena, node, node->branches[i].trees, &own, error))
+            return NULL;
+        inputs[i] = realize(query, node->branches[i].node, own, error);
+        if (!inputs[i])
+            return NULL;
+    }
+    return plan_concatenate(inputs, node->branch_count);
+}
+
+Plan *realize(Query *query, const Node *node, Demand demand, Error *error)
+{
+    if (!task_check(query->task, error))
+        return NULL;
+    if (demand.outputs.count == 0)
+        list_add(query->arena, &demand.outputs, constant_true(query->arena));
+    switch (node->kind) {
+    case NODE_SCAN:
+        return realize_scan(query, node, demand, error);
+    case NODE_ONE_ROW:
+        return demand_meet(plan_one_row(query), (ExprList){0}, demand, error);
+    case NODE_FILTER:
+        demand.filter = expr_and(query->arena, node->condition, demand.filter);
+        return realize(query, node->input, demand, error);
+    case NODE_DEFINE:
+        return demand_substitute(query->arena, node, node->trees, &demand, error)
+                   ? realize(query, node->input, demand, error)
+                   : NULL;
+    case NODE_JOIN:
+        return realize_join(query, node, demand, error);
+    case NODE_WINDOW:
+        return realize_windows(query, node, demand, error);
+    case NODE_ORDER:
+        return realize_order(query, node, demand, error);
+    case NODE_GROUP:
+        return realize_group(query, node, demand, error);
+    default:
+        return realize_union(query, node, demand, error);
+    }
+}

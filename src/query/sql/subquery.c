@@ -1,0 +1,145 @@
+/* Subqueries in expressions. Each becomes a join, whose condition is the part of its WHERE that uses outer columns. */
+#include "query/sql/lower.h"
+
+typedef struct {
+    uint32_t first_variable;
+    bool is_correlated;
+} OuterSearch;
+
+static bool find_outer_variable(void *context, const Expr *tree)
+{
+    OuterSearch *search = context;
+    search->is_correlated |= tree->kind == EXPR_COLUMN && tree->column < search->first_variable;
+    return true;
+}
+
+bool block_is_correlated(const Block *block, const Expr *tree)
+{
+    OuterSearch search = {block->first_variable, false};
+    expr_walk(tree, find_outer_variable, &search);
+    return search.is_correlated;
+}
+
+static const Node *add_join(Block *block, const Block *inner, MatchMode mode, const Expr *condition)
+{
+    Lowering *sql = block->sql;
+    Node *join = lowering_node(sql, NODE_JOIN, NULL, mode == MATCH_MARK);
+    join->right = inner->node;
+    join->mode = mode;
+    join->condition = expr_and(sql->arena, list_conjunction(sql->arena, inner->correlations), condition);
+    ARENA_PUSH(sql->arena, block->pending, block->pending_count, join);
+    return join;
+}
+
+static const Expr *truth(Arena *arena, bool value)
+{
+    return expr_constant(arena, (Value){.type = {TYPE_BOOL, 0}, .integer = value});
+}
+
+/* Whether the subquery has a row for which the condition, if any, is true. */
+static const Expr *has_row(Block *block, const Block *inner, const Expr *condition)
+{
+    return node_variable(block->sql->arena, add_join(block, inner, MATCH_MARK, condition), 0, (Type){TYPE_BOOL, 0});
+}
+
+static const Expr *is_null(Lowering *sql, const Expr *tree)
+{
+    return expr_call(sql->arena, OP_IS_NULL, &tree, 1, sql->error);
+}
+
+/* Whether some row makes the test NULL. For one column that needs no look at each pair of rows. */
+static const Expr *has_unknown(Block *block, const Block *inner, const Expr *test, const Expr *operand)
+{
+    Lowering *sql = block->sql;
+    if (inner->outputs.count > 1)
+        return has_row(block, inner, is_null(sql, test));
+    const Expr *reasons[] = {has_row(block, inner, is_null(sql, inner->outputs.items[0].tree)),
+                             expr_and(sql->arena, is_null(sql, operand), has_row(block, inner, NULL))};
+    return expr_call(sql->arena, OP_OR, reasons, 2, sql->error);
+}
+
+static const Expr *bind_test(Block *block, const Block *inner, const Expr *call, const Expr **operand)
+{
+    const Expr *test = NULL;
+    for (size_t i = 0; i < call->arg_count; i++) {
+        *operand = block_bind(block, call->args[i], block->clause);
+        const Expr *pair[] = {*operand, inner->outputs.items[i].tree};
+        const Expr *term = expr_call(block->sql->arena, call->op, pair, 2, block->sql->error);
+        if (!term)
+            return NULL;
+        test = expr_and(block->sql->arena, test, term);
+    }
+    return test;
+}
+
+/* `value` if the one row passes HAVING, else `otherwise`. */
+static const Expr *of_one_row(Block *block, const Block *inner, const Expr *value, const Expr *otherwise)
+{
+    add_join(block, inner, MATCH_SINGLE, NULL);
+    const Expr *args[] = {inner->having, value, otherwise};
+    return inner->having ? expr_function(block->sql->arena, "case", args, otherwise ? 3 : 2, block->sql->error) : value;
+}
+
+static const Expr *bind_any(Block *block, const Block *inner, const Expr *call)
+{
+    Arena *arena = block->sql->arena;
+    bool null_is_false = block->clause == CLAUSE_WHERE && call == block->where_term;
+    const Expr *operand = NULL;
+    const Expr *test = bind_test(block, inner, call, &operand);
+    if (!test || inner->is_one_row)
+        return test ? of_one_row(block, inner, test, truth(arena, false)) : NULL;
+    if (null_is_false)
+        return has_row(block, inner, test);
+    const Expr *args[] = {has_row(block, inner, test), truth(arena, true), has_unknown(block, inner, test, operand),
+                          expr_constant(arena, (Value){.is_null = true}), truth(arena, false)};
+    return expr_function(arena, "case", args, G_N_ELEMENTS(args), block->sql->error);
+}
+
+static const Expr *bind_value(Block *block, Block *inner)
+{
+    if (inner->is_one_row)
+        return of_one_row(block, inner, inner->outputs.items[0].tree, NULL);
+    const Expr *value = inner->outputs.items[0].tree;
+    if (!block_is_correlated(inner, value)) {
+        block_seal(inner);
+        add_join(block, inner, MATCH_SINGLE, NULL);
+        return inner->outputs.items[0].tree;
+    }
+    /* The value is computed after the join, where a sealed constant tells whether there was a row. */
+    inner->outputs.items[0].tree = truth(block->sql->arena, true);
+    block_seal(inner);
+    inner->having = inner->outputs.items[0].tree;
+    return of_one_row(block, inner, value, NULL);
+}
+
+/* To EXISTS, a limit above 0, DISTINCT and order make no difference. */
+static Select for_existence(const Select *select)
+{
+    Select plain = *select;
+    const Expr *limit = select->limit;
+    if (select->kind == SELECT_PLAIN && !select->offset &&
+        (!limit || (limit->kind == EXPR_CONSTANT && limit->type.kind == TYPE_INT && limit->value.integer > 0))) {
+        plain.limit = NULL;
+        plain.is_distinct = false;
+    }
+    return plain;
+}
+
+const Expr *subquery_bind(Block *block, const Expr *call)
+{
+    Arena *arena = block->sql->arena;
+    bool asks_existence = strcmp(call->name, "exists") == 0;
+    Select select = asks_existence ? for_existence(call->subquery) : *call->subquery;
+    Block inner = block_new(block->sql, block, &block->withs);
+    inner.is_subquery = true;
+    if (!select_lower(&inner, &select))
+        return NULL;
+    if (asks_existence)
+        return inner.is_one_row ? of_one_row(block, &inner, truth(arena, true), truth(arena, false))
+                                : has_row(block, &inner, NULL);
+    if (inner.outputs.count == MAX(call->arg_count, 1))
+        return call->arg_count ? bind_any(block, &inner, call) : bind_value(block, &inner);
+    error_set(block->sql->error, ERROR_INVALID, "the subquery gives %zu columns, not %zu", inner.outputs.count,
+              MAX(call->arg_count, 1));
+    return NULL;
+}
