@@ -141,6 +141,8 @@ static size_t convert_quickly(const Collector *collector, const Column *column, 
                               int64_t *values)
 {
     const ColumnForm *form = &column->form;
+    if (form->type.kind == TYPE_BOOL)
+        return quick_bools(cells, count, values);
     if (form->epoch_unit_us)
         return quick_numbers(form, '.', cells, count, values);
     if (type_is_number(form->type))

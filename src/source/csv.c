@@ -68,13 +68,14 @@ bool csv_is_well_quoted(const Scan *scan, size_t record)
     return true;
 }
 
+static inline bool may_start_blank(char byte, char delimiter)
+{
+    return byte <= '"' || byte == delimiter || byte == '`';
+}
+
 static bool is_skipped(const Input *input, const Scan *scan, size_t record)
 {
-    if (input->setting.is_typed)
-        return false;
-    char first = scan->text[scan->bounds[scan->firsts[record]] + 1];
-    return (first <= '"' || first == input->rules.delimiter || first == '`') &&
-           csv_is_blank(scan_record(scan, record), input->rules.delimiter);
+    return !input->setting.is_typed && csv_is_blank(scan_record(scan, record), input->rules.delimiter);
 }
 
 static void check_width(const Input *input, const Scan *scan, Strip *strip, size_t row)
@@ -126,23 +127,39 @@ static void check_totals(const Input *input, const Chunk *chunk, Strip *strip, s
     error_hint(cause, "remove it, or set bad_rows = reject");
 }
 
+/* Takes records as long as each is one line, as wide as the header, and surely not blank. */
+static void take_usual_rows(const Input *input, Chunk *chunk, Strip *strip, size_t most_rows)
+{
+    const Scan scan = chunk->scan;
+    size_t width = input->name_count;
+    char delimiter = input->rules.delimiter;
+    size_t first = chunk->next_record;
+    size_t most = scan.line_count == scan.record_count ? MIN(most_rows - strip->count, scan.record_count - first) : 0;
+    size_t count = 0;
+    while (count < most && scan_width(&scan, first + count) == width &&
+           !may_start_blank(scan.text[scan.bounds[scan.firsts[first + count]] + 1], delimiter))
+        count++;
+    strip_add(strip, chunk, count);
+}
+
 /* True if every row has as many cells as there are names. */
 static bool take_rows(const Input *input, Chunk *chunk, Strip *strip, size_t most_rows)
 {
     const Scan *scan = &chunk->scan;
     bool is_regular = true;
+    take_usual_rows(input, chunk, strip, most_rows);
     while (strip->count < most_rows && chunk->next_record < scan->record_count) {
         size_t record = chunk->next_record;
         size_t row = strip_add(strip, chunk, 1);
-        if (G_UNLIKELY(is_skipped(input, scan, record))) {
+        if (is_skipped(input, scan, record)) {
             strip->count--;
             continue;
         }
-        if (G_UNLIKELY(scan_width(scan, record) != input->name_count)) {
+        if (scan_width(scan, record) != input->name_count) {
             is_regular = false;
             check_width(input, scan, strip, row);
         }
-        if (G_UNLIKELY(scan->line_count != scan->record_count))
+        if (scan->line_count != scan->record_count)
             check_lines(input, chunk, strip, row);
     }
     if (chunk->is_last && strip->count && !input->setting.is_typed)
@@ -154,6 +171,7 @@ static void gather_cells(const Scan *scan, const uint32_t *firsts, size_t count,
 {
     const char *text = scan->text;
     const uint32_t *bounds = scan->bounds + field;
+#pragma GCC unroll 4
     for (size_t row = 0; row < count; row++) {
         uint32_t start = bounds[firsts[row]] + 1;
         cells[row] = (Slice){text + start, bounds[firsts[row] + 1] - start};

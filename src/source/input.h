@@ -98,13 +98,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_close)
 
 bool input_bind(Input *input, const SourceColumn *columns, size_t count, Error *error);
 
-/* Appends the chunk's next record to the strip, with `line_count` lines, and returns its row. */
-static inline size_t strip_add(Strip *strip, Chunk *chunk, size_t line_count)
+/* Appends the chunk's next `count` records to the strip, at one line each, and returns the first one's row. */
+static inline size_t strip_add(Strip *strip, Chunk *chunk, size_t count)
 {
-    strip->records[strip->count] = (uint32_t)chunk->next_record++;
-    strip->lines[strip->count] = (int64_t)chunk->next_line;
-    chunk->next_line += line_count;
-    return strip->count++;
+    size_t first = strip->count;
+    size_t record = chunk->next_record;
+    uint64_t line = chunk->next_line;
+    for (size_t i = 0; i < count; i++) {
+        strip->records[first + i] = (uint32_t)(record + i);
+        strip->lines[first + i] = (int64_t)(line + i);
+    }
+    strip->count += count;
+    chunk->next_record += count;
+    chunk->next_line += count;
+    return first;
 }
 
 /* Marks a row as bad, and returns where its cause goes. */

@@ -27,15 +27,15 @@ const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NUL
 #define DUCKDB_FUNCTIONS(X) \
     X(duckdb_create_config) \
     X(duckdb_set_config) \
-    X(duckdb_destroy_config) X(duckdb_open_ext) X(duckdb_connect) X(duckdb_disconnect) X(duckdb_query) \
-        X(duckdb_prepare) X(duckdb_prepare_error) X(duckdb_destroy_prepare) X(duckdb_execute_prepared_streaming) \
-            X(duckdb_result_error) X(duckdb_destroy_result) X(duckdb_column_count) X(duckdb_column_name) \
-                X(duckdb_column_logical_type) X(duckdb_destroy_logical_type) X(duckdb_get_type_id) \
-                    X(duckdb_decimal_width) X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) \
-                        X(duckdb_struct_type_child_name) X(duckdb_struct_type_child_type) X(duckdb_free) \
-                            X(duckdb_stream_fetch_chunk) X(duckdb_destroy_data_chunk) X(duckdb_data_chunk_get_size) \
-                                X(duckdb_data_chunk_get_vector) X(duckdb_vector_get_data) \
-                                    X(duckdb_vector_get_validity)
+    X(duckdb_destroy_config) \
+    X(duckdb_open_ext) X(duckdb_connect) X(duckdb_disconnect) X(duckdb_query) X(duckdb_prepare) \
+        X(duckdb_prepare_error) X(duckdb_destroy_prepare) X(duckdb_execute_prepared_streaming) X(duckdb_result_error) \
+            X(duckdb_destroy_result) X(duckdb_column_count) X(duckdb_column_name) X(duckdb_column_logical_type) \
+                X(duckdb_destroy_logical_type) X(duckdb_get_type_id) X(duckdb_decimal_width) X(duckdb_decimal_scale) \
+                    X(duckdb_struct_type_child_count) X(duckdb_struct_type_child_name) \
+                        X(duckdb_struct_type_child_type) X(duckdb_free) X(duckdb_stream_fetch_chunk) \
+                            X(duckdb_destroy_data_chunk) X(duckdb_data_chunk_get_size) X(duckdb_data_chunk_get_vector) \
+                                X(duckdb_vector_get_data) X(duckdb_vector_get_validity)
 LIBRARY_DEFINE(duck, DUCKDB_LIBRARY, DUCKDB_FUNCTIONS)
 
 enum { PIECE_BLOCKS = 2, INLINE_TEXT_BYTES = 12 };
@@ -331,8 +331,7 @@ static void split_parquet(const Input *input, Chunk *chunk, Strip *strip, size_t
     duckdb_data_chunk block = blocks->blocks[blocks->block];
     size_t first = chunk->next_record - blocks->first_record;
     size_t left = duck.duckdb_data_chunk_get_size(block) - first;
-    while (strip->count < MIN(most_rows, left))
-        strip_add(strip, chunk, 1);
+    strip_add(strip, chunk, MIN(most_rows, left));
     for (size_t column = 0; column < input->binding_count; column++) {
         size_t field = input->bindings[column].field;
         if (field == FIELD_NONE)

@@ -3,6 +3,9 @@
 #include "base/cpu.h"
 #include "source/cell.h"
 
+#include <float.h>
+#include <math.h>
+
 #ifdef HAVE_AVX2_KERNELS
 #include <immintrin.h>
 #endif
@@ -60,7 +63,8 @@ typedef struct {
 } PlainNumber;
 
 /* As -1234.5, or -$1,234.5 where the form has shown such marks. */
-static inline bool read_plain(Slice cell, char mark, gunichar currency, PlainNumber *number)
+static inline __attribute__((always_inline)) bool read_plain(Slice cell, char mark, gunichar currency,
+                                                             PlainNumber *number)
 {
     const char *end = cell.data + cell.length;
     bool is_negative = *cell.data == '-';
@@ -72,9 +76,10 @@ static inline bool read_plain(Slice cell, char mark, gunichar currency, PlainNum
     const char *at = take_digits(start, end, &units);
     number->whole_digits = (int)(at - start);
     number->scale = 0;
-    if (at == start || (*start == '0' && at - start > 1))
+    bool is_fraction = *start == '0';
+    if (at == start || (is_fraction && at - start > 1))
         return false;
-    if (at < end && *at != mark && mark && at - start <= 3 && *start != '0') {
+    if (at < end && *at != mark && mark && at - start <= 3 && !is_fraction) {
         while (end - at >= 4 && *at == (mark == '.' ? ',' : '.')) {
             if (take_digits(at + 1, end, &units) != at + 4)
                 return false;
@@ -88,7 +93,7 @@ static inline bool read_plain(Slice cell, char mark, gunichar currency, PlainNum
         number->scale = (int)(at - start);
     }
     number->units = (int64_t)(is_negative ? -units : units);
-    return at == end && number->whole_digits + number->scale <= FORM_DIGITS_MAX;
+    return at == end && number->whole_digits + number->scale <= FORM_DIGITS_MAX + is_fraction;
 }
 
 static size_t read_exact(const ColumnForm *form, char mark, const Slice *cells, size_t count, int64_t *values)
@@ -109,14 +114,29 @@ static size_t read_exact(const ColumnForm *form, char mark, const Slice *cells, 
     return count;
 }
 
-/* Both sides of the division are exact, so its result is the nearest double. */
+/* Both sides of each division are exact, so its result is the nearest. Going through a long double rounds twice, which
+ * goes wrong only from exactly halfway between two doubles. */
+static inline bool divide_to_float(PlainNumber number, double *real)
+{
+    if (number.whole_digits + number.scale <= FLOAT_DIGITS) {
+        *real = (double)number.units / (double)(int64_t)powers[number.scale];
+        return true;
+    }
+    long double power = (long double)(int64_t)powers[number.scale];
+    long double quotient = (long double)number.units / power;
+    *real = (double)quotient;
+    long double mirrored = 2 * quotient - *real;
+    bool is_halfway = mirrored != *real && (double)mirrored == mirrored;
+    return LDBL_MANT_DIG >= 64 && number.scale && !is_halfway && fabsl(quotient - *real) * power <= 0.5L;
+}
+
 static size_t read_floats(const ColumnForm *form, char mark, const Slice *cells, size_t count, int64_t *values)
 {
     for (size_t i = 0; i < count; i++) {
         PlainNumber number;
-        if (!read_plain(cells[i], mark, form->currency, &number) || number.whole_digits + number.scale > FLOAT_DIGITS)
+        double real;
+        if (!read_plain(cells[i], mark, form->currency, &number) || !divide_to_float(number, &real))
             return i;
-        double real = (double)number.units / (double)powers[number.scale];
         memcpy(&values[i], &real, sizeof real);
     }
     return count;
@@ -168,6 +188,19 @@ size_t quick_numbers(const ColumnForm *form, char mark, const Slice *cells, size
     return read_exact(form, mark, cells, count, values);
 }
 
+size_t quick_bools(const Slice *cells, size_t count, int64_t *values)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t lower = cell_word(cells[i].data) | EACH_BYTE(0x20);
+        bool is_true = (cells[i].length == 4) & ((lower ^ cell_word("true\0\0\0")) << 32 == 0);
+        bool is_false = (cells[i].length == 5) & ((lower ^ cell_word("false\0\0")) << 24 == 0);
+        if (!(is_true | is_false))
+            return i;
+        values[i] = is_true;
+    }
+    return count;
+}
+
 /* HH:MM:SS, in one word. */
 static inline bool read_clock(const char *at, int64_t *clock_us)
 {
@@ -182,11 +215,19 @@ static inline bool read_clock(const char *at, int64_t *clock_us)
     return hour < 24 && minute < 60 && second < 60;
 }
 
+/* The last one that was read: rows mostly come in order of time. */
+typedef struct {
+    uint64_t digits, day_digits;
+    int64_t days;
+} IsoDate;
+
 /* YYYY-MM-DD. */
-static inline bool read_iso_date(const char *at, int64_t *days)
+static inline bool read_iso_date(const char *at, IsoDate *last)
 {
     uint64_t digits = cell_word(at) ^ UINT64_C(0x2d30302d30303030);
     uint64_t day_digits = (cell_word(at + 8) ^ EACH_BYTE('0')) & 0xffff;
+    if (digits == last->digits && day_digits == last->day_digits)
+        return true;
     if (find_non_digit(digits) | find_non_digit(day_digits) | (digits & UINT64_C(0xff0000ff00000000)))
         return false;
     uint64_t pairs = digits * 10 + (digits >> 8);
@@ -194,30 +235,30 @@ static inline bool read_iso_date(const char *at, int64_t *days)
                       (uint8_t)day_digits * 10 + (int)(day_digits >> 8)};
     if (!spelling_is_date(date))
         return false;
-    *days = calendar_days(date);
+    *last = (IsoDate){digits, day_digits, calendar_days(date)};
     return true;
 }
 
-static inline bool read_iso_time(Slice cell, SpelledTime *time)
+static inline bool read_iso_time(Slice cell, IsoDate *date, SpelledTime *time)
 {
-    int64_t days;
     int64_t clock_us = 0;
     bool is_utc = cell.length == 20 && cell.data[19] == 'Z';
     bool has_clock = (cell.length == 19 || is_utc) && (cell.data[10] == ' ' || cell.data[10] == 'T');
-    if (!(has_clock ? read_clock(cell.data + 11, &clock_us) : cell.length == 10) || !read_iso_date(cell.data, &days))
+    if (!(has_clock ? read_clock(cell.data + 11, &clock_us) : cell.length == 10) || !read_iso_date(cell.data, date))
         return false;
-    *time = (SpelledTime){.time_us = days * DAY_US + clock_us, .has_clock = has_clock, .has_offset = is_utc};
+    *time = (SpelledTime){.time_us = date->days * DAY_US + clock_us, .has_clock = has_clock, .has_offset = is_utc};
     return true;
 }
 
 size_t quick_times(const ColumnForm *form, const Slice *cells, size_t count, int64_t *values)
 {
     bool is_date = form->type.kind == TYPE_DATE;
+    IsoDate date = {.day_digits = UINT64_MAX};
     if (!form->has_instants && !form->has_local_times)
         return 0;
     for (size_t i = 0; i < count; i++) {
         SpelledTime time;
-        if (!read_iso_time(cells[i], &time) && !spelling_read_time(cells[i], form->date_order, &time))
+        if (!read_iso_time(cells[i], &date, &time) && !spelling_read_time(cells[i], form->date_order, &time))
             return i;
         if (time.has_offset != form->has_instants || time.is_doubtful ||
             (time.order && time.order != form->date_order) || (is_date && time.has_clock))

@@ -4,12 +4,13 @@
 
 #ifdef HAVE_AVX2_KERNELS
 #include <immintrin.h>
+#include <pthread.h>
 #endif
 
 /* Inlined into both the portable and the AVX2 entry, and so compiled for each. */
 #define KERNEL static inline __attribute__((always_inline))
 
-enum { BLOCK_BYTES = 64, BOUNDS_AT_ONCE = 12 };
+enum { BLOCK_BYTES = 64, SPARE_BOUNDS = 8 };
 
 /* One bit for each byte of a block. */
 typedef struct {
@@ -18,6 +19,9 @@ typedef struct {
 } Marks;
 
 typedef Marks Classify(const char *block, char delimiter, char line_end);
+
+/* Writes where each bit lies, counted from `offset`, and perhaps up to SPARE_BOUNDS more numbers. */
+typedef void ListBits(uint64_t bits, uint32_t offset, uint32_t *positions);
 
 /* What one block leaves to the next. */
 typedef struct {
@@ -135,28 +139,23 @@ KERNEL void count_records(Slice text, Scan *scan)
     scan->closed_bytes = blocks ? blocks * BLOCK_BYTES - (size_t)__builtin_clzll(scan->ends[blocks - 1]) : 0;
 }
 
-/* Writes `count` positions whether or not there are as many bits, since that costs less than a missed branch. */
-KERNEL uint64_t write_positions(uint32_t *positions, int count, uint32_t offset, uint64_t bits)
+KERNEL void list_bits_portable(uint64_t bits, uint32_t offset, uint32_t *positions)
 {
-#pragma GCC unroll 16
-    for (int i = 0; i < count; i++) {
-        ((volatile uint32_t *)positions)[i] = offset + (bits ? (uint32_t)__builtin_ctzll(bits) : 64);
-        bits &= bits - 1;
-    }
-    return bits;
+    for (; bits; bits &= bits - 1)
+        *positions++ = offset + (uint32_t)__builtin_ctzll(bits);
 }
 
-KERNEL void index_blocks(const Scan *scan)
+KERNEL void index_blocks(const Scan *scan, ListBits *list_bits)
 {
+    const uint64_t *all_separators = scan->separators;
+    const uint64_t *all_ends = scan->ends;
     uint32_t *bounds = scan->bounds + 1;
     uint32_t *firsts = scan->firsts + 1;
     uint32_t cells = 0;
     for (uint32_t offset = 0, end = (uint32_t)scan->closed_bytes; offset < end; offset += BLOCK_BYTES) {
-        uint64_t separators = scan->separators[offset / BLOCK_BYTES];
-        uint64_t ends = scan->ends[offset / BLOCK_BYTES];
-        uint64_t rest = write_positions(bounds + cells, BOUNDS_AT_ONCE, offset, separators);
-        for (uint32_t done = BOUNDS_AT_ONCE; G_UNLIKELY(rest); done += 4)
-            rest = write_positions(bounds + cells + done, 4, offset, rest);
+        uint64_t separators = *all_separators++;
+        uint64_t ends = *all_ends++;
+        list_bits(separators, offset, bounds + cells);
         do {
             *firsts = cells + (uint32_t)__builtin_popcountll(separators & (ends ^ (ends - 1)));
             firsts += ends != 0;
@@ -174,7 +173,7 @@ static void mark_portable(Slice text, ScanRules rules, Scan *scan)
 
 static void index_portable(const Scan *scan)
 {
-    index_blocks(scan);
+    index_blocks(scan, list_bits_portable);
 }
 
 #ifdef HAVE_AVX2_KERNELS
@@ -208,9 +207,33 @@ TARGET_AVX2 static void mark_avx2(Slice text, ScanRules rules, Scan *scan)
     count_records(text, scan);
 }
 
+/* Where the bits of each byte lie. */
+static uint32_t bit_positions[256][8] __attribute__((aligned(32)));
+
+static void fill_bit_positions(void)
+{
+    for (unsigned byte = 0; byte < 256; byte++)
+        list_bits_portable(byte, 0, bit_positions[byte]);
+}
+
+/* The same work for any number of bits costs less than a missed branch. */
+TARGET_AVX2 KERNEL void list_bits_avx2(uint64_t bits, uint32_t offset, uint32_t *positions)
+{
+    __m256i offsets = _mm256_set1_epi32((int)offset);
+#pragma GCC unroll 8
+    for (int shift = 0; shift < 64; shift += 8) {
+        unsigned byte = (uint8_t)(bits >> shift);
+        _mm256_storeu_si256((__m256i *)positions, _mm256_add_epi32(offsets, *(const __m256i *)bit_positions[byte]));
+        positions += __builtin_popcount(byte);
+        offsets = _mm256_add_epi32(offsets, _mm256_set1_epi32(8));
+    }
+}
+
 TARGET_AVX2 static void index_avx2(const Scan *scan)
 {
-    index_blocks(scan);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_bit_positions);
+    index_blocks(scan, list_bits_avx2);
 }
 #else
 #define mark_avx2 mark_portable
@@ -241,7 +264,7 @@ bool scan_text(Arena *arena, Slice text, ScanRules rules, Scan *scan, Error *err
 
 bool scan_index(Arena *arena, Scan *scan, Error *error)
 {
-    size_t bound_count = 1 + scan->separator_count + BOUNDS_AT_ONCE;
+    size_t bound_count = 1 + scan->separator_count + SPARE_BOUNDS;
     scan->bounds = arena_try_alloc(arena, (bound_count + scan->record_count + 2) * sizeof(uint32_t), error);
     if (!scan->bounds)
         return false;

@@ -189,6 +189,8 @@ TEST(quick_conversions_agree_with_the_general_one)
         {{.type = {TYPE_DECIMAL, 2}, .decimal_mark = '.', .currency = '$'}, "-$12,345.67"},
         {{.type = {TYPE_DECIMAL, 3}, .decimal_mark = '.'}, "123456789012345.678"},
         {{.type = {TYPE_FLOAT, 0}, .decimal_mark = '.'}, "-1234567.8901234567"},
+        {{.type = {TYPE_FLOAT, 0}, .decimal_mark = '.'}, "0.030000000000000002"},
+        {{.type = {TYPE_FLOAT, 0}, .decimal_mark = '.'}, "9007199254740993.0"},
         {{.type = {TYPE_DATE, 0}, .has_local_times = true}, "2024-02-29"},
         {{.type = {TYPE_TIMESTAMP, 0}, .has_local_times = true}, "2023-10-31 23:59:59"},
         {{.type = {TYPE_TIMESTAMP, 0}, .has_instants = true}, "0001-01-01T00:00:00Z"},
