@@ -1,22 +1,13 @@
 /* The last stage of a build: choosing cuboids and bringing them up to date with the flat table. */
 #pragma once
 
+#include "config/settings.h"
 #include "cube/cube.h"
 #include "cube/wanted.h"
 
-typedef enum { ALGORITHM_AUTO, ALGORITHM_LAYER, ALGORITHM_INMEM } Algorithm;
-
-typedef struct {
-    Algorithm algorithm;
-    double planner_budget; /* times the flat table's bytes */
-    Codec codec, spill_codec;
-    uint64_t shard_bytes;
-    const Zone *zone; /* the cube's query zone, in which cuboids floor instants */
-} CuboidOptions;
-
 typedef struct {
     Task *task;
-    CuboidOptions options;
+    const Settings *settings;
     /* Tables laid out as the flat ones, with just the rows that were added since the state's cuboids were made.
      * The cube's flat table has these rows too. */
     Table *const *added;

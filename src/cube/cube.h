@@ -106,3 +106,18 @@ const CubeMeasure *cube_find_measure(const Cube *cube, const char *name, Error *
 
 /* The column as a tree over fields, as someone in `zone` sees it. */
 const Expr *cube_column_expr(Arena *arena, const Cube *cube, const CubeColumn *column, const Zone *zone);
+/* The coarsest bucket over which a time column is constant; GRAIN_NONE for the time itself. */
+Grain cube_column_grain(const CubeColumn *column);
+/* The coarsest grain whose buckets nest in those of both. */
+Grain grain_shared(Grain a, Grain b);
+const Expr *cube_field_expr(Arena *arena, const Cube *cube, uint32_t field);
+/* The extended column whose value this field is, or NULL. */
+const CubeExtended *cube_extended_of(const Cube *cube, uint32_t field);
+
+/* A name in a [cuboid] or [group] section. */
+bool cube_resolve(const Cube *cube, ColumnName name, CubeColumn *column, Error *error);
+/* By the stored spellings: Field.name and expr_text. The aggregate need not be a measure's. */
+bool cube_find_field(const Cube *cube, const char *name, uint32_t *field);
+const Expr *cube_find_aggregate(Arena *arena, const Cube *cube, const char *text);
+/* All of a cuboid but its runs. False if this cube lacks something that it names. */
+bool cube_describe_cuboid(Arena *arena, const Cube *cube, const CuboidState *state, Cuboid *cuboid);

@@ -5,8 +5,9 @@
 
 typedef struct {
     bool is_used;
-    bool must_be_number; /* it is summed, or stands in arithmetic that is */
-    bool is_time;        /* it is [time] column */
+    bool must_be_number;   /* it is summed, or multiplied in what is */
+    bool must_not_be_text; /* it is added or subtracted in what is summed, as dates may be too */
+    bool is_time;          /* it is [time] column */
 } ColumnNeed;
 
 typedef struct {
