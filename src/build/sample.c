@@ -1,0 +1,253 @@
+/* Rows that lie together are alike: files come in order of time, and an order's lines share a customer. So a group
+ * counts once in each stretch of rows, and the groups that were not seen are estimated from those seen in just one or
+ * two stretches (Chao's incidence estimator). */
+#include "build/sample.h"
+
+#include "aggregate/aggregate.h"
+#include "aggregate/measure.h"
+#include "base/cpu.h"
+
+#include <math.h>
+#include <xxhash.h>
+
+enum {
+    ROWS_MIN = 2048,
+    ROWS_MAX = 32768,
+    BLOCKS_MIN = 8,
+    BLOCKS_MAX = 128,
+    FLAT_BLOCKS_PER_SAMPLED = 64,
+    STRETCHES_MIN = 8,
+    WORD_BYTES = 4,            /* what a count or a sum takes, packed */
+    STATE_BYTES_PER_VALUE = 2, /* of a bitmap or a sketch */
+    SKETCH_BYTES_MAX = 8192,
+};
+
+typedef struct {
+    uint32_t key;
+    uint16_t last_stretch; /* from 1; 0 in a free slot */
+    uint16_t stretch_count;
+} Slot;
+
+struct Sample {
+    const Stage *stage;
+    const Attribute *attributes;
+    size_t attribute_count;
+    uint32_t **hashes;   /* for each attribute, of each row's value */
+    uint16_t *stretches; /* for each row */
+    size_t size, capacity;
+    uint64_t rows_seen, row_step, stretch_rows;
+    double source_rows;
+
+    uint32_t *keys; /* scratch, for each row */
+    Slot *slots;
+    size_t slot_count;
+};
+
+static uint32_t hash_value(const Vector *vector, size_t row, uint64_t seed)
+{
+    if (vector_is_null(vector, row) || vector->type.kind == TYPE_NULL)
+        return (uint32_t)seed;
+    if (vector->type.kind == TYPE_TEXT)
+        return (uint32_t)XXH3_64bits_withSeed(vector->texts[row].data, vector->texts[row].length, seed);
+    int64_t bits = vector->wide ? (int64_t)vector->wides[row] : vector->integers[row];
+    return (uint32_t)XXH3_64bits_withSeed(&bits, sizeof bits, seed);
+}
+
+static bool take_rows(void *context, const Vector *columns, size_t count, G_GNUC_UNUSED Error *error)
+{
+    Sample *sample = context;
+    size_t row = (sample->row_step - sample->rows_seen % sample->row_step) % sample->row_step;
+    for (; row < count && sample->size < sample->capacity; row += sample->row_step, sample->size++) {
+        for (size_t i = 0; i < sample->attribute_count; i++)
+            sample->hashes[i][sample->size] = hash_value(&columns[i], row, i + 1);
+        sample->stretches[sample->size] = (uint16_t)(1 + (sample->rows_seen + row) / sample->stretch_rows);
+    }
+    sample->rows_seen += count;
+    return true;
+}
+
+/* About three times the root of the rows, which finds some dozens of repeats even in a cuboid an eighth as long. */
+static size_t plan_sample(Sample *sample)
+{
+    const Stage *stage = sample->stage;
+    uint64_t flat_blocks = stage->flat_rows / BATCH_ROWS + 1;
+    uint64_t blocks = CLAMP(flat_blocks / FLAT_BLOCKS_PER_SAMPLED, BLOCKS_MIN, BLOCKS_MAX);
+    uint64_t block_step = MAX(flat_blocks / blocks, 1), rows_read = stage->flat_rows / block_step;
+    uint64_t wanted = CLAMP((uint64_t)(3 * sqrt((double)stage->flat_rows)), ROWS_MIN, ROWS_MAX);
+    sample->row_step = rows_read / wanted | 1; /* odd, so as not to fall in with a period of the rows */
+    sample->stretch_rows = CLAMP(rows_read / STRETCHES_MIN, 1, BATCH_ROWS);
+    sample->capacity = 2 * wanted;
+    return block_step;
+}
+
+Sample *sample_take(const Stage *stage, const Attribute *attributes, size_t count, Error *error)
+{
+    Arena *arena = stage->arena;
+    Sample *sample = ARENA_NEW(arena, Sample, 1);
+    *sample = (Sample){.stage = stage, .attributes = attributes, .attribute_count = count};
+    Scan scan = {.relation = &stage->cube->flat, .filter = stage->cube->row_filter, .task = stage->job->task};
+    scan.sample_step = plan_sample(sample);
+    const Expr **columns = ARENA_ARRAY(arena, const Expr *, count);
+    sample->hashes = ARENA_ARRAY(arena, uint32_t *, count);
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = shape_key_expr(stage, &(Shape){.time_grain = attributes[i].grain}, attributes[i].field);
+        sample->hashes[i] = ARENA_ARRAY(arena, uint32_t, sample->capacity);
+    }
+    sample->stretches = ARENA_ARRAY(arena, uint16_t, sample->capacity);
+    if (!scan_rows(&scan, columns, count, UINT64_MAX, (Sink){take_rows, sample}, error))
+        return NULL;
+    double passed = (double)sample->rows_seen;
+    sample->source_rows =
+        scan.sample_step > 1 ? MIN(passed * (double)scan.sample_step, (double)stage->flat_rows) : passed;
+    sample->keys = ARENA_ARRAY(arena, uint32_t, sample->size);
+    sample->slot_count = (size_t)1 << g_bit_storage(2 * sample->size);
+    sample->slots = ARENA_ARRAY(arena, Slot, sample->slot_count);
+    return sample;
+}
+
+static Attribute attribute_of(const Stage *stage, const Shape *shape, size_t key)
+{
+    uint32_t field = shape->keys[key];
+    return (Attribute){field,
+                       stage->cube->has_time && field == stage->cube->time_field ? shape->time_grain : GRAIN_NONE};
+}
+
+static size_t find_attribute(const Attribute *attributes, size_t count, Attribute wanted)
+{
+    size_t position = 0;
+    while (position < count &&
+           (attributes[position].field != wanted.field || attributes[position].grain != wanted.grain))
+        position++;
+    return position;
+}
+
+Sample *sample_take_keys(const Stage *stage, Shapes shapes, Error *error)
+{
+    Attribute *attributes = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < shapes.count; i++) {
+        for (size_t key = 0; key < shapes.items[i].key_count; key++) {
+            Attribute attribute = attribute_of(stage, &shapes.items[i], key);
+            if (find_attribute(attributes, count, attribute) == count)
+                ARENA_PUSH(stage->arena, attributes, count, attribute);
+        }
+    }
+    return sample_take(stage, attributes, count, error);
+}
+
+size_t sample_size(const Sample *sample)
+{
+    return sample->size;
+}
+
+double sample_source_rows(const Sample *sample)
+{
+    return sample->source_rows;
+}
+
+/* Free, or the key's own. */
+static Slot *find_slot(const Sample *sample, uint32_t key)
+{
+    size_t mask = sample->slot_count - 1, index = key & mask;
+    while (sample->slots[index].last_stretch && sample->slots[index].key != key)
+        index = (index + 1) & mask;
+    return &sample->slots[index];
+}
+
+VECTORIZED static void add_hashes(uint32_t *restrict keys, const uint32_t *restrict hashes, size_t count)
+{
+    for (size_t row = 0; row < count; row++)
+        keys[row] += hashes[row];
+}
+
+static double estimate_groups(Sample *sample, const size_t *positions, size_t count, size_t skipped)
+{
+    memset(sample->keys, 0, sample->size * sizeof *sample->keys);
+    memset(sample->slots, 0, sample->slot_count * sizeof *sample->slots);
+    for (size_t i = 0; i < count; i++) {
+        if (i != skipped)
+            add_hashes(sample->keys, sample->hashes[positions[i]], sample->size);
+    }
+    size_t in_at_least[4] = {0}; /* groups that were seen in at least so many stretches */
+    for (size_t row = 0; row < sample->size; row++) {
+        Slot *slot = find_slot(sample, sample->keys[row]);
+        if (slot->last_stretch == sample->stretches[row] || slot->stretch_count == 3)
+            continue;
+        *slot = (Slot){sample->keys[row], sample->stretches[row], slot->stretch_count + 1};
+        in_at_least[slot->stretch_count]++;
+    }
+    double once = (double)(in_at_least[1] - in_at_least[2]), twice = (double)(in_at_least[2] - in_at_least[3]);
+    double unseen = once * (once - 1) / (2 * (twice + 1));
+    double further_samples = sample->source_rows / (double)MAX(sample->size, 1) - 1;
+    return (double)in_at_least[1] + (unseen > 0 ? unseen * -expm1(-further_samples * once / unseen) : 0);
+}
+
+/* How many values a floored time can have, by the flat table's bounds; infinite for any other attribute. */
+static double bucket_count(const Sample *sample, Attribute attribute)
+{
+    const Cube *cube = sample->stage->cube;
+    if (attribute.grain == GRAIN_NONE || attribute.field >= cube->flat.held_count || cube->flat.run_count == 0)
+        return INFINITY;
+    Bounds bounds = table_bounds(cube->flat.runs[0], attribute.field);
+    for (size_t i = 1; i < cube->flat.run_count; i++)
+        bounds = bounds_unite(bounds, table_bounds(cube->flat.runs[i], attribute.field));
+    double unit_us = cube->fields[attribute.field].type.kind == TYPE_DATE ? DAY_US : 1;
+    double span_us = MAX((double)bounds.max - (double)bounds.min, 0) * unit_us;
+    return span_us / (double)calendar_add(0, attribute.grain, 1) + 2;
+}
+
+double sample_groups(Sample *sample, const size_t *positions, size_t count)
+{
+    double groups = estimate_groups(sample, positions, count, SIZE_MAX), buckets = INFINITY;
+    size_t time = SIZE_MAX;
+    for (size_t i = 0; i < count; i++) {
+        if (sample->attributes[positions[i]].grain != GRAIN_NONE)
+            time = i;
+    }
+    /* Stretches of rows in order of time share no bucket, however few buckets there are. */
+    if (time != SIZE_MAX)
+        buckets = bucket_count(sample, sample->attributes[positions[time]]);
+    if (buckets < groups)
+        groups = fmin(groups, buckets * estimate_groups(sample, positions, count, time));
+    return CLAMP(groups, 1, MAX(sample->source_rows, 1));
+}
+
+double sample_shape_rows(Sample *sample, const Shape *shape)
+{
+    g_autofree size_t *positions = g_new(size_t, shape->key_count + 1);
+    for (size_t i = 0; i < shape->key_count; i++)
+        positions[i] =
+            find_attribute(sample->attributes, sample->attribute_count, attribute_of(sample->stage, shape, i));
+    return sample_groups(sample, positions, shape->key_count);
+}
+
+bool sample_determines(Sample *sample, size_t determinant, size_t dependent)
+{
+    const uint32_t *keys = sample->hashes[determinant], *values = sample->hashes[dependent];
+    memset(sample->slots, 0, sample->slot_count * sizeof *sample->slots);
+    size_t confirmations = 0;
+    for (size_t row = 0; row < sample->size; row++) {
+        Slot *slot = find_slot(sample, keys[row]);
+        if (slot->last_stretch && slot->stretch_count != (uint16_t)values[row])
+            return false;
+        confirmations += slot->last_stretch != 0;
+        *slot = (Slot){keys[row], 1, (uint16_t)values[row]};
+    }
+    return confirmations >= sample->size / 8;
+}
+
+double sample_shape_bytes(const Sample *sample, const Shape *shape, double rows)
+{
+    /* Sorted keys take about the bits that number the rows. */
+    double row_bytes = log2(rows + 1) / CHAR_BIT;
+    for (size_t i = 0; i < shape->aggregate_count; i++) {
+        const Expr *aggregate = shape->aggregates[i];
+        double all_values_bytes = STATE_BYTES_PER_VALUE * sample->source_rows / rows;
+        row_bytes += WORD_BYTES;
+        if (aggregate->aggregate == AGGREGATE_COUNT_DISTINCT)
+            row_bytes += 2 * WORD_BYTES + all_values_bytes;
+        else if (measure_find(aggregate))
+            row_bytes += 2 * WORD_BYTES + MIN(all_values_bytes, SKETCH_BYTES_MAX);
+    }
+    return rows * row_bytes;
+}
