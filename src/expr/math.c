@@ -93,32 +93,61 @@ static double round_real(double (*rounding)(double), double real, int digits)
     return isfinite(rounded) ? rounded + 0.0 : real;
 }
 
+/* Whichever way a function rounds, it treats what is dropped as it does a quarter or three quarters. */
+static int rounding_step(const Function *function, bool is_negative, bool is_half)
+{
+    return (int)function->real((is_negative ? -1 : 1) * (is_half ? 0.75 : 0.25));
+}
+
 static bool round_row(const Expr *call, const Batch *batch, const Value *args, Value *result)
 {
-    double (*rounding)(double) = call->function->real;
     int digits = (int)CLAMP(args[1].integer, -300, 300);
     if (call->type.kind == TYPE_FLOAT) {
-        result->real = round_real(rounding, args[0].real, digits);
+        result->real = round_real(call->function->real, args[0].real, digits);
         return true;
     }
     int dropped = CLAMP(args[0].type.scale - digits, 0, DECIMAL_DIGITS_MAX);
     Int128 unit = decimal_power(dropped);
     Int128 rest = args[0].integer % unit;
-    /* Whichever way it rounds, it treats the rest as it does a quarter or three quarters. */
     Int128 size = rest < 0 ? -rest : rest;
-    double fraction = size == 0 ? 0 : copysign(size < unit - size ? 0.25 : 0.75, (double)rest);
-    Int128 units = args[0].integer / unit + (int)rounding(fraction);
+    Int128 units = args[0].integer / unit + (rest ? rounding_step(call->function, rest < 0, size >= unit - size) : 0);
     return decimal_rescale(units, args[0].type.scale - dropped, call->type.scale, &result->integer) ||
            arithmetic_overflow(batch);
+}
+
+static void drop_digits(const Function *function, const int64_t *units, int64_t unit, size_t count, int64_t *results)
+{
+    int steps[2][2];
+    for (int i = 0; i < 4; i++)
+        steps[i / 2][i % 2] = rounding_step(function, i / 2, i % 2);
+    for (size_t row = 0; row < count; row++) {
+        int64_t rest = units[row] % unit;
+        results[row] = units[row] / unit + (rest ? steps[rest < 0][2 * llabs(rest) >= unit] : 0);
+    }
+}
+
+static bool round_kernel(const Expr *call, const Batch *batch, const Operand *args, Vector *result)
+{
+    int dropped = call->args[0]->type.scale - call->type.scale;
+    bool keeps_scale = args[1].is_constant && operand_integer(&args[1], 0) == call->type.scale;
+    if (!keeps_scale || args[0].values.wide || dropped > 18)
+        return batch_rows(call, batch, args, round_row, result);
+    result->data = ARENA_ARRAY(batch->scratch, int64_t, batch->count);
+    if (call->type.kind != TYPE_FLOAT)
+        drop_digits(call->function, args[0].values.integers, (int64_t)decimal_power(dropped), batch->count,
+                    result->integers);
+    for (size_t row = 0; call->type.kind == TYPE_FLOAT && row < batch->count; row++)
+        result->reals[row] = call->function->real(args[0].values.reals[row]) + 0.0;
+    return true;
 }
 
 const Function math_functions[] = {
     {"abs", "n", .bind = bind_abs},
     {"sign", "n", .bind = bind_sign},
-    {"round", "n?i", '=', bind_rounding, round_row, .real = round},
-    {"trunc", "n?i", '=', bind_rounding, round_row, .real = trunc},
-    {"floor", "n?i", '=', bind_rounding, round_row, .real = floor},
-    {"ceil", "n?i", '=', bind_rounding, round_row, .real = ceil},
+    {"round", "n?i", '=', bind_rounding, .kernel = round_kernel, .real = round},
+    {"trunc", "n?i", '=', bind_rounding, .kernel = round_kernel, .real = trunc},
+    {"floor", "n?i", '=', bind_rounding, .kernel = round_kernel, .real = floor},
+    {"ceil", "n?i", '=', bind_rounding, .kernel = round_kernel, .real = ceil},
     {"pi", "", .bind = bind_pi},
     {"power", "ff", 'f', .row = power_row},
     {"atan2", "ff", 'f', .row = atan2_row},

@@ -1,4 +1,5 @@
 /* Functions of text. Lengths and positions count characters, from 1. */
+#include "base/cpu.h"
 #include "expr/function.h"
 
 enum { TEXT_RESULT_MAX = 16 << 20 };
@@ -29,11 +30,11 @@ static int64_t clamped(Value number)
     return (int64_t)CLAMP(number.integer, -INT32_MAX, INT32_MAX);
 }
 
-static int64_t count_characters(Slice text)
+VECTORIZED static int64_t count_characters(Slice text)
 {
     int64_t count = 0;
     for (size_t i = 0; i < text.length; i++)
-        count += !utf8_continues(text.data[i]);
+        count += (signed char)text.data[i] >= -0x40; /* all but continuation bytes */
     return count;
 }
 
@@ -82,12 +83,27 @@ ROW(octet_length_row)
     return true;
 }
 
+/* Swaps the case of the 26 letters from `first`. False if the text is not all ASCII. */
+VECTORIZED static bool change_ascii_case(Slice text, unsigned char first, char *restrict out)
+{
+    unsigned char bits = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        unsigned char byte = (unsigned char)text.data[i];
+        bits |= byte;
+        out[i] = (char)(byte ^ ((unsigned char)(byte - first) < 26 ? 0x20 : 0));
+    }
+    return bits < 0x80;
+}
+
 /* `pattern` says whether a word's first letter and its others become capitals. */
 static bool change_case(const Batch *batch, Slice text, const char pattern[2], Value *result)
 {
     char *out = start_text(batch, 2 * text.length, result);
     if (!out)
         return false;
+    result->text.length = text.length;
+    if (pattern[0] == pattern[1] && change_ascii_case(text, (unsigned char)(pattern[0] ^ 0x20), out))
+        return true;
     bool in_word = false;
     for (Slice letter; text.length; text = skip_bytes(text, letter.length)) {
         letter = first_characters(text, 1);

@@ -41,9 +41,13 @@ static bool truncate_kernel(const Expr *call, const Batch *batch, const Operand 
     if (call->type.kind == TYPE_DATE) {
         for (size_t row = 0; row < batch->count; row++)
             floors[row] = calendar_floor(times[row] * DAY_US, call->grain) / DAY_US;
-    } else {
-        for (size_t row = 0; row < batch->count; row++)
-            floors[row] = calendar_floor(times[row], call->grain);
+        return true;
+    }
+    /* Rows mostly come in order of time, and the calendar is slow. */
+    for (size_t row = 0; row < batch->count; row++) {
+        bool is_same_day =
+            row && call->grain > GRAIN_DAY && floor_divide(times[row], DAY_US) == floor_divide(times[row - 1], DAY_US);
+        floors[row] = is_same_day ? floors[row - 1] : calendar_floor(times[row], call->grain);
     }
     return true;
 }
@@ -155,9 +159,10 @@ static int64_t epoch_of(int64_t time_us)
 static bool part_kernel(const Expr *call, const Batch *batch, const Operand *args, Vector *result)
 {
     int64_t unit = unit_us(call->args[0]->type);
-    result->integers = ARENA_ARRAY(batch->scratch, int64_t, batch->count);
+    const int64_t *times = args[0].values.integers;
+    int64_t *parts = result->integers = ARENA_ARRAY(batch->scratch, int64_t, batch->count);
     for (size_t row = 0; row < batch->count; row++)
-        result->integers[row] = call->function->part(args[0].values.integers[row] * unit);
+        parts[row] = row && times[row] == times[row - 1] ? parts[row - 1] : call->function->part(times[row] * unit);
     return true;
 }
 
