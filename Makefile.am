@@ -31,3 +31,4 @@ include src/service/local.am
 include src/fs/local.am
 include src/cli/local.am
 include tests/local.am
+include etc/local.am

@@ -1,0 +1,90 @@
+"""The command line, and the ways to mount."""
+
+import errno
+import os
+import shutil
+import unittest
+
+from harness import MountTest, is_mounted, wait_until
+
+CUBE = "[source]\npath = data.csv\n[dimensions]\ng\n[measures]\nv = sum(v)\n"
+
+
+class Commands(MountTest):
+    def setUp(self):
+        super().setUp()
+        self.box.write("data.csv", "g,v\n=a,1\nb,2\n")
+        self.box.write("cubes/c/cube.ini", CUBE)
+
+    def cuboidfs(self, *arguments, status=0):
+        result = self.box.run("cuboidfs", *arguments, check=False)
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result.stdout if status == 0 else result.stderr
+
+    def test_commands_work_mounted_or_not(self):
+        self.assertIn("build", self.cuboidfs("query", "store", "c", "total.csv", status=1))
+        self.assertEqual(self.cuboidfs("build", "store", "c"), "")
+        for _ in "not mounted", "mounted":
+            self.assertEqual(self.cuboidfs("query", "store", "c", "/by//g.csv"), "g,v\n'=a,1\nb,2\n")
+            self.assertEqual(self.cuboidfs("query", "store", "c", "g/"), "=a/\nb/\n")
+            self.assertEqual(self.cuboidfs("sql", "store", "-- the least\nselect min(g) as g from c"), "g\n=a\n")
+            self.assertEqual(self.cuboidfs("check", "store"), "")
+            if not is_mounted(self.box.mnt):
+                self.box.mount()
+
+    def test_failures_name_their_cause(self):
+        self.assertIn('"d"', self.cuboidfs("build", "store", "d", status=1))
+        self.assertIn("nowhere", self.cuboidfs("check", "nowhere", status=1))
+        self.assertFalse((self.box.root / "nowhere").exists())
+        self.assertIn("cuboidfs build STORE CUBE", self.cuboidfs("build", "store", status=2))
+        self.assertIn('no command "biuld"', self.cuboidfs("biuld", "store", "c", status=2))
+        self.assertIn("no cuboidfs is mounted", self.cuboidfs("unmount", "store", status=1))
+        self.assertIn("sparkle", self.cuboidfs("store", "mnt", "-o", "sparkle", status=1))
+        self.assertIn("is a store", self.cuboidfs("chek", "store", status=1))
+        self.assertIn("would hide the store", self.cuboidfs("a/store", "a", status=1))
+
+    def test_a_full_disk_is_no_success(self):
+        self.cuboidfs("build", "store", "c")
+        result = self.box.shell("cuboidfs query store c total.csv > /dev/full", check=False)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn(os.strerror(errno.ENOSPC), result.stderr)
+
+    def test_help_and_version(self):
+        self.assertIn("cuboidfs unmount DIR", self.cuboidfs("--help"))
+        self.assertIn("cuboidfs sql STORE TEXT", self.cuboidfs("sql", "--help"))
+        self.assertRegex(self.cuboidfs("--version"), r"^cuboidfs \d+\.\d+\.\d+\n$")
+
+    def test_a_new_store_is_made_and_mounted_once(self):
+        self.cuboidfs("a, b/store", "c d/mnt")
+        self.assertLessEqual({"config.ini", "cubes", "queries"}, set(os.listdir(self.box.root / "c d/mnt")))
+        self.assertIn("already mounted", self.cuboidfs("store", "c d/mnt", status=1))
+        self.cuboidfs("unmount", "c d/mnt/")
+        self.assertEqual(os.listdir(self.box.root / "c d/mnt"), [])
+
+    def test_a_mount_inside_its_store_does_not_show_itself(self):
+        inner = self.box.mount(at=self.box.store / "mnt")
+        self.assertNotIn("mnt", os.listdir(inner))
+        self.assertFalse((inner / "mnt").exists())
+
+    def test_a_read_only_mount_answers_and_changes_nothing(self):
+        self.cuboidfs("build", "store", "c")
+        cube = self.box.mount("-o", "ro") / "cubes/c"
+        self.assertEqual((cube / "query/total.csv").read_text(), "v\n3\n")
+        self.assert_errno(errno.EROFS, (cube / "control").write_text, "build\n")
+        self.assert_errno(errno.EROFS, (cube / "cube.ini").write_text, "")
+
+    def test_a_killed_daemon_leaves_no_mount(self):
+        with self.box.mount_in_foreground() as daemon:
+            daemon.kill()
+        wait_until(lambda: not is_mounted(self.box.mnt), "the mount is gone")
+
+    @unittest.skipUnless(os.geteuid() == 0, "mount(8) needs root")
+    def test_fstab_mounts_without_suid_or_devices(self):
+        self.box.mnt.mkdir()
+        (self.box.root / "fstab").write_text(f"{self.box.store} {self.box.mnt} fuse.cuboidfs defaults,nofail 0 0\n")
+        # mount(8) drops PATH, so the program is put where a shell finds it, in a private namespace.
+        script = f"""mount -t tmpfs none /usr/local/bin; ln -s {shutil.which("cuboidfs")} /usr/local/bin
+            mount --fstab fstab $MNT; trap 'cuboidfs unmount $MNT' EXIT
+            echo build c > $MNT/control; cat $MNT/cubes/c/query/total.csv; findmnt -no FSTYPE,VFS-OPTIONS $MNT"""
+        output = self.box.run("unshare", "--mount", "bash", "-e", "-c", script).stdout
+        self.assertRegex(output, r"^v\n3\nfuse.cuboidfs +rw,nosuid,nodev")
