@@ -6,9 +6,19 @@ import unittest
 from pathlib import Path
 
 from harness import Sandbox
-from transcript import check_transcript
+from transcript import check_step
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+def follow(box, session):
+    """As in one shell: `cd` lasts, and lines that start with `> ` continue a command."""
+    cwd = box.root
+    for command, output in re.findall(r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", session, flags=re.M):
+        if command.startswith("cd "):
+            cwd = (cwd / command[3:].strip()).resolve()
+        else:
+            check_step(box, command.replace("\n> ", "\n"), output, cwd)
 
 
 class Manual(unittest.TestCase):
@@ -20,7 +30,7 @@ class Manual(unittest.TestCase):
                 self.assertTrue(blocks)
                 shutil.copytree(ROOT / "examples", box.root / "examples", ignore=shutil.ignore_patterns(".cuboidfs"))
                 box.run("chmod", "-R", "u+w", "examples")
-                check_transcript(box, "".join(blocks), box.root)
+                follow(box, "".join(blocks))
 
     def test_links_lead_to_files(self):
         for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]:

@@ -15,12 +15,15 @@ from harness import Sandbox
 
 def check_transcript(box, transcript, cwd):
     for step in re.split(r"^\$ ", transcript, flags=re.M)[1:]:
-        command, _, expected = step.partition("\n")
-        result = box.shell(command, cwd=cwd, check=False)
-        if result.returncode or result.stdout != expected:
-            diff = difflib.unified_diff(expected.splitlines(True), result.stdout.splitlines(True), "expected", "got")
-            log = box.shell("tail -n 5 $MNT/errors.log", check=False).stdout
-            raise AssertionError(f"$ {command}\nexit {result.returncode}\n{result.stderr}{''.join(diff)}{log}")
+        check_step(box, *step.split("\n", 1), cwd)
+
+
+def check_step(box, command, expected, cwd):
+    result = box.shell(command, cwd=cwd, check=False)
+    if result.returncode or result.stdout != expected:
+        diff = difflib.unified_diff(expected.splitlines(True), result.stdout.splitlines(True), "expected", "got")
+        log = box.shell("tail -n 5 $MNT/errors.log", check=False).stdout
+        raise AssertionError(f"$ {command}\nexit {result.returncode}\n{result.stderr}{''.join(diff)}{log}")
 
 
 def check_case(case, env):
