@@ -9,16 +9,23 @@
 
 enum { CHUNK_BYTES = 4 << 20, POLL_MS = 100, SILENT_POLLS_MAX = 50 };
 
+/* Line numbers; both ends are included. */
+typedef struct {
+    uint64_t first, last;
+} Stretch;
+
+static const Stretch EVERY_LINE = {0, UINT64_MAX};
+
 /* Lines that go in with one commit, or none. */
 typedef struct {
     const BuildRequest *request;
     const Feed *feed; /* NULL for a batch of the ingest log */
     Slice content;
     GHashTable *refusals;
-    uint64_t line_limit; /* the last line to try */
 
     /* Of the running attempt. */
     Build *build;
+    Stretch tried;
     const SourceState *stream;
     uint64_t first_line, next_line;
 } Delivery;
@@ -27,20 +34,20 @@ static SourceOutcome give_lines(Delivery *delivery, Slice text, Loader *loader, 
 {
     EventLines run = {delivery->stream, {text.data, 0}, .first_line = delivery->next_line};
     bool has_refusals = g_hash_table_size(delivery->refusals) > 0;
-    for (const char *at = text.data, *end = at + text.length;
-         at < end && delivery->next_line <= delivery->line_limit;) {
+    for (const char *at = text.data, *end = at + text.length; at < end;) {
         Slice line = {at, (size_t)((const char *)memchr(at, '\n', (size_t)(end - at)) - at)};
         uint64_t number = delivery->next_line++;
         at += line.length + 1;
-        const char *cause = has_refusals ? g_hash_table_lookup(delivery->refusals, &number) : NULL;
-        if (!cause) {
+        bool is_tried = number >= delivery->tried.first && number <= delivery->tried.last;
+        const char *cause = is_tried && has_refusals ? g_hash_table_lookup(delivery->refusals, &number) : NULL;
+        if (is_tried && !cause) {
             run.text.length += line.length + 1;
             continue;
         }
         SourceOutcome outcome = loader_add_events(loader, run, error);
         if (outcome != SOURCE_DONE)
             return outcome;
-        if (!loader_reject(loader, delivery->stream->id, number, line, cause, error))
+        if (cause && !loader_reject(loader, delivery->stream->id, number, line, cause, error))
             return SOURCE_FAILED;
         run = (EventLines){delivery->stream, {at, 0}, .first_line = number + 1};
     }
@@ -112,8 +119,8 @@ static bool load_delivery(Delivery *delivery, Build *build, Error *error)
     return segments_add(build, &loaded, error);
 }
 
-/* Commits only if it has no limit. Attempts are made many times a second, so they report to no one. */
-static bool attempt(Delivery *delivery, uint64_t line_limit, Error *error)
+/* Commits only if it tries every line. Attempts are made many times a second, so they report to no one. */
+static bool attempt(Delivery *delivery, Stretch tried, Error *error)
 {
     BuildRequest request = *delivery->request;
     request.verb = BUILD_ABSORB;
@@ -122,13 +129,13 @@ static bool attempt(Delivery *delivery, uint64_t line_limit, Error *error)
     if (!change_begin(&build, &request, NULL, error))
         return false;
     build.refusals = delivery->refusals;
-    delivery->line_limit = line_limit;
+    delivery->tried = tried;
     if (delivery->feed)
         feed_advance(delivery->feed, build.arena, &build.state->sources);
     else
         build.state->sources.ingest_batches++;
     return load_delivery(delivery, &build, error) && change_complete(&build, error) &&
-           (line_limit != UINT64_MAX || change_commit(&build, error));
+           (tried.last != EVERY_LINE.last || change_commit(&build, error));
 }
 
 static bool may_be_a_row(const Error *error)
@@ -136,22 +143,30 @@ static bool may_be_a_row(const Error *error)
     return error->code == ERROR_INVALID || error->code == ERROR_LIMIT;
 }
 
-/* A row can be well formed and still make an expression fail. Halving finds the first such row. */
-static bool refuse_first_failure(Delivery *delivery, Error *error)
+/* A row can be well formed and still make an expression fail. Halving finds each such row. */
+static bool refuse_failures(Delivery *delivery, Stretch lines, Error *error)
 {
-    uint64_t good = delivery->first_line - 1, bad = delivery->next_line - 1;
-    if (good == bad || !attempt(delivery, good, error))
+    if (attempt(delivery, lines, error))
+        return true;
+    if (!may_be_a_row(error) || lines.first > lines.last)
         return false;
-    while (bad - good > 1) {
-        uint64_t middle = good + (bad - good) / 2;
-        if (attempt(delivery, middle, error))
-            good = middle;
-        else if (may_be_a_row(error))
-            bad = middle;
-        else
-            return false;
+    if (lines.first == lines.last) {
+        refusals_add(delivery->refusals, lines.first, error->message);
+        return true;
     }
-    return refusals_add(delivery->refusals, bad, error->message);
+    uint64_t middle = lines.first + (lines.last - lines.first) / 2;
+    return refuse_failures(delivery, (Stretch){lines.first, middle}, error) &&
+           refuse_failures(delivery, (Stretch){middle + 1, lines.last}, error);
+}
+
+/* The fault lies with the lines only if there is none without them. */
+static bool find_refusals(Delivery *delivery)
+{
+    Stretch all = {delivery->first_line, delivery->next_line - 1}, none = {1, 0};
+    Error ignored;
+    unsigned refused = g_hash_table_size(delivery->refusals);
+    return attempt(delivery, none, &ignored) && refuse_failures(delivery, all, &ignored) &&
+           g_hash_table_size(delivery->refusals) > refused;
 }
 
 static bool deliver(const BuildRequest *request, const Feed *feed, Slice content, Error *error)
@@ -160,9 +175,9 @@ static bool deliver(const BuildRequest *request, const Feed *feed, Slice content
     Delivery delivery = {request, feed, content, refusals, .first_line = 1, .next_line = 1};
     for (;;) {
         unsigned refused = g_hash_table_size(refusals);
-        if (attempt(&delivery, UINT64_MAX, error))
+        if (attempt(&delivery, EVERY_LINE, error))
             return true;
-        if (!may_be_a_row(error) || (g_hash_table_size(refusals) == refused && !refuse_first_failure(&delivery, error)))
+        if (!may_be_a_row(error) || (g_hash_table_size(refusals) == refused && !find_refusals(&delivery)))
             return false;
     }
 }

@@ -10,8 +10,11 @@
 static bool load_state(Build *build, Error *error)
 {
     g_autoptr(Generation) generation = NULL;
-    if (!folder_pin(build->folder, &generation, error))
+    if (!folder_pin(build->folder, &generation, error)) {
+        if (error->code == ERROR_DAMAGED)
+            error_hint(error, "restore the store from a backup, or start again from the files with \"purge force\"");
         return false;
+    }
     if (!generation || !generation_content(generation).length) {
         build->old = ARENA_NEW(build->arena, CubeState, 1);
         build->state = ARENA_NEW(build->arena, CubeState, 1);

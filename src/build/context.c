@@ -58,9 +58,9 @@ GHashTable *refusals_new(void)
     return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
 }
 
-bool refusals_add(GHashTable *refusals, uint64_t line, const char *cause)
+void refusals_add(GHashTable *refusals, uint64_t line, const char *cause)
 {
-    return g_hash_table_insert(refusals, g_memdup2(&line, sizeof line), g_strdup(cause));
+    g_hash_table_insert(refusals, g_memdup2(&line, sizeof line), g_strdup(cause));
 }
 
 static void close_table(void *table)

@@ -36,9 +36,9 @@ void build_progress_cuboids(const Build *build, double fraction);
 Source site_source(const BuildSite *site, const SourceSpec *spec, Task *task);
 Source build_source(const Build *build, const SourceSpec *spec);
 
-/* Causes by line number. Adding returns whether the line is new. */
+/* Causes by line number. */
 GHashTable *refusals_new(void);
-bool refusals_add(GHashTable *refusals, uint64_t line, const char *cause);
+void refusals_add(GHashTable *refusals, uint64_t line, const char *cause);
 
 /* It is closed with the arena. */
 Table *build_open_table(Arena *arena, Folder *folder, const char *const *files, Error *error);

@@ -1,7 +1,10 @@
 #include "build/copies.h"
 
 #include "build/cut.h"
+#include "source/content.h"
 #include "source/prefix.h"
+
+#include <xxhash.h>
 
 typedef struct {
     Build *build;
@@ -18,10 +21,35 @@ static bool has_content(const SourceState *entry)
     return !entry->is_blank && (entry->standing == STANDING_PRESENT || entry->standing == STANDING_VANISHED);
 }
 
+static bool hash_openings(void *context, size_t index, unsigned worker G_GNUC_UNUSED, Error *error)
+{
+    const Comparison *comparison = context;
+    SourceState *entry = &comparison->sources->entries[comparison->read[index]];
+    if (!has_content(entry))
+        return true;
+    const SourceFile *file = comparison->survey->findings[comparison->read[index]].file;
+    g_autoptr(Content) content = content_open(&comparison->survey->source, file, error);
+    char head[PREFIX_BLOCK_BYTES];
+    size_t length = 0;
+    if (!content || !content_read(content, head, sizeof head, &length, error))
+        return error_place(error, file->name, 0);
+    const char *at = head;
+    for (size_t i = 0; i < G_N_ELEMENTS(entry->openings); i++) {
+        const char *end = memchr(at, '\n', (size_t)(head + length - at));
+        entry->openings[i] = end ? XXH3_64bits(at, (size_t)(end - at)) : 0;
+        at = end ? end + 1 : at;
+    }
+    return true;
+}
+
 /* Of two equal files the one that was known first is the original. */
 static bool may_start(const Comparison *comparison, size_t copy_index, const SourceState *original)
 {
     const SourceState *copy = &comparison->sources->entries[copy_index];
+    for (size_t i = 0; i < G_N_ELEMENTS(copy->openings); i++) {
+        if (copy->openings[i] && copy->openings[i] != original->openings[i])
+            return false;
+    }
     if (copy == original || !has_content(copy) || comparison->survey->findings[copy_index].fate == FATE_REMOVED)
         return false;
     if (copy->whole.bytes == original->whole.bytes)
@@ -91,6 +119,8 @@ bool copies_remove(Build *build, const Survey *survey, const Load *load, Error *
         comparison.is_read[index] = true;
         ARENA_PUSH(build->arena, comparison.read, comparison.read_count, index);
     }
+    if (!task_parallel(build->task, comparison.read_count, hash_openings, &comparison, error))
+        return false;
     g_autoptr(Arena) scratch = arena_new(build->task);
     for (size_t i = 0; i < sources->entry_count; i++) {
         if (!survey->findings[i].file || !has_content(&sources->entries[i]))

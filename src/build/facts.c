@@ -26,7 +26,7 @@ static const char *describe_reading(const Facts *facts)
     for (size_t i = 0; i < facts->header.names.count; i++) {
         if (facts->header.needs.fact[i].is_time)
             return arena_printf(arena, "%s %s %s", reading, definition->zone ? zone_name(definition->zone) : "-",
-                                definition->time.name);
+                                (char *)arena_own(arena, g_utf8_casefold(definition->time.name, -1), g_free));
     }
     return reading;
 }
@@ -41,6 +41,21 @@ static bool add_column(Facts *facts, const char *name, ColumnNeed need, const St
     return true;
 }
 
+static bool has_new_path(const Build *build)
+{
+    return !build->old_definition || g_strcmp0(build->old_definition->source.path, build->definition->source.path) != 0;
+}
+
+/* A path that names none of the old content is a fresh start, which old types should not bind. */
+static bool starts_afresh(const Facts *facts)
+{
+    for (size_t i = 0; i < facts->build->old->sources.entry_count; i++) {
+        if (facts->survey.findings[i].fate != FATE_REMOVED)
+            return false;
+    }
+    return has_new_path(facts->build);
+}
+
 /* Held columns keep their order. One that is no longer used stays if it could never be read again. */
 static bool plan_columns(Facts *facts, Error *error)
 {
@@ -49,8 +64,7 @@ static bool plan_columns(Facts *facts, Error *error)
     Names names = facts->header.names;
     const ColumnNeed *needs = facts->header.needs.fact;
     build->state->sources.reading = describe_reading(facts);
-    bool reads_alike =
-        !old->sources.reading || g_ascii_strcasecmp(old->sources.reading, build->state->sources.reading) == 0;
+    bool reads_alike = !starts_afresh(facts) && strcmp(old->sources.reading, build->state->sources.reading) == 0;
     size_t held_count = reads_alike ? old->column_count : 0;
     if (!reads_alike)
         facts->reload_reason = "keys of [source] or [time] have changed";
@@ -109,7 +123,7 @@ static bool read_rows(Facts *facts, const TimeSpan *range, Error *error)
     Reread reread = {build->request->verb == BUILD_REFRESH || facts->reload_reason, range};
     if (facts->reload_reason && !start_reload(facts, &load, error))
         return false;
-    if (!facts->reload_reason && build->old_definition)
+    if (!facts->reload_reason)
         retry_rejects(facts);
     if (!history_plan(build, &facts->survey, reread, &load, error))
         return false;
@@ -125,8 +139,7 @@ static bool check_path(const Facts *facts, Error *error)
 {
     const Build *build = facts->build;
     const SourceSpec *spec = &build->definition->source;
-    bool is_known = build->old_definition && g_strcmp0(build->old_definition->source.path, spec->path) == 0;
-    return facts->survey.file_count || !spec->path || spec->kafka || is_known ||
+    return facts->survey.file_count || !spec->path || spec->kafka || !has_new_path(build) ||
            survey_no_files(build->definition, spec, error);
 }
 

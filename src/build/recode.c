@@ -90,21 +90,31 @@ static bool recode_column(void *context, size_t column, unsigned worker G_GNUC_U
     return recoder->dictionaries[column];
 }
 
+/* Where the order is kept, a table whose greatest codes stay keeps them all. */
+static bool keeps_codes(const Recoder *recoder, const Table *table)
+{
+    for (size_t i = 0; i < recoder->format->column_count; i++) {
+        Bounds bounds = table_bounds(table, i);
+        if (recoder->new_codes[i] && bounds.min <= bounds.max &&
+            (recoder->recoding == RECODE_SORTED || recoder->new_codes[i][bounds.max] != bounds.max))
+            return false;
+    }
+    return true;
+}
+
 static bool apply_codes(const Recoder *recoder, Arena *arena, FlatState *flats, Error *error)
 {
     size_t count = recoder->format->column_count;
-    ColumnChange *changes = rewrite_keep_columns(arena, count);
-    bool is_needed = false;
+    ColumnChange *changes = ARENA_NEW(arena, ColumnChange, count);
     for (size_t i = 0; i < count; i++) {
-        changes[i].new_codes = recoder->new_codes[i];
-        if (recoder->dictionaries[i]) {
+        changes[i] = (ColumnChange){.from = i, .new_codes = recoder->new_codes[i]};
+        if (recoder->dictionaries[i])
             recoder->columns[i].dictionary = texts_copy(arena, dictionary_files(recoder->dictionaries[i]));
-            is_needed = true;
-        }
     }
     Rewrite rewrite = {*recoder->format, changes, .input_column_count = count};
-    for (size_t i = 0; is_needed && i < recoder->table_count; i++) {
-        if (!rewrite_flats(&rewrite, arena, &flats[i], 1, &flats[i], error))
+    for (size_t i = 0; i < recoder->table_count; i++) {
+        if (!keeps_codes(recoder, recoder->tables[i]) &&
+            !rewrite_flats(&rewrite, arena, &flats[i], 1, &flats[i], error))
             return false;
     }
     return true;

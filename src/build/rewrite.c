@@ -21,14 +21,6 @@ typedef struct {
     FlatBlock **buffers; /* for each worker */
 } Copying;
 
-ColumnChange *rewrite_keep_columns(Arena *arena, size_t count)
-{
-    ColumnChange *changes = ARENA_NEW(arena, ColumnChange, count);
-    for (size_t i = 0; i < count; i++)
-        changes[i].from = i;
-    return changes;
-}
-
 static bool widen_codes(const ColumnChange *change, int64_t *codes, size_t count, Error *error)
 {
     if (change->type.kind == TYPE_FLOAT) {

@@ -29,6 +29,3 @@ typedef struct {
  * `outputs` may be `inputs`. */
 bool rewrite_flats(const Rewrite *rewrite, Arena *arena, const FlatState *inputs, size_t input_count,
                    FlatState *outputs, Error *error);
-
-/* Changes that change nothing. */
-ColumnChange *rewrite_keep_columns(Arena *arena, size_t count);

@@ -80,9 +80,10 @@ typedef struct {
 
     FileStamp stamp;
     StoredPrefix closed, whole;
-    bool is_blank;     /* it had no row, good or bad */
-    bool is_partial;   /* a refresh read only a range of its times, so the next build reads it all */
-    uint32_t original; /* of a copy */
+    uint64_t openings[2]; /* hashes of its first two lines, which tell most small files apart; 0 for one it lacks */
+    bool is_blank;        /* it had no row, good or bad */
+    bool is_partial;      /* a refresh read only a range of its times, so the next build reads it all */
+    uint32_t original;    /* of a copy */
 
     const char *const *header; /* of a stream */
     char delimiter;
