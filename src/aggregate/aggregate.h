@@ -18,11 +18,12 @@ typedef struct {
     size_t aggregate_count;
     const Expr *filter; /* on top of the scan's, or NULL */
 
-    /* Either a sink, which gets the keys and then the aggregates, on the calling thread... */
+    /* Either a sink, which gets the keys and then the aggregates, in order but on any thread; with no `take`, the
+     * groups are only counted... */
     Sink sink;
     Top top;
     /* ...or a rollup, sorted by the codes of its keys, which fit 64 bits. A text key must be a plain field.
-     * Each aggregate has a state there; that of min or max over anything but text is one column of codes. */
+     * Each aggregate has a state there; that of min or max over a plain field but text is one column of codes. */
     TableWriter *writer;
 
     /* Set before the sink's first call: rows come ordered by the keys' values, text by bytes, NULL last. */

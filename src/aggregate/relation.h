@@ -33,6 +33,12 @@ typedef struct {
 /* Whether the relation can give this scalar tree, or this aggregate over the rows that it stands for. */
 bool relation_gives(const Relation *relation, const Expr *expr);
 
+/* The column that holds a field, or SIZE_MAX. */
+size_t relation_column(const Relation *relation, uint32_t field);
+
+/* The held aggregate whose states give this one, or SIZE_MAX. If it lacks this one's filter, that is on the keys. */
+size_t relation_find_aggregate(const Relation *relation, const Expr *aggregate);
+
 uint64_t relation_row_count(const Relation *relation);
 
 /* The rows in blocks whose bounds do not rule out `filter`: what a scan would cost. */

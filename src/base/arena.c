@@ -59,6 +59,21 @@ void arena_free(Arena *arena)
     g_free(arena);
 }
 
+static void free_adopted(void *arena)
+{
+    arena_free(arena);
+}
+
+Arena *arena_adopt(Arena *owner, Arena *arena)
+{
+    return arena_own(owner, arena, free_adopted);
+}
+
+Arena *arena_new_in(Arena *owner)
+{
+    return arena_adopt(owner, arena_new(owner->task));
+}
+
 void arena_reset(Arena *arena)
 {
     destroy_owned(arena);

@@ -46,6 +46,10 @@ Arena *arena_new(Task *task);
 void arena_free(Arena *arena);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arena, arena_free)
 
+/* An arena, for another thread perhaps, that counts against the same task and is freed with `owner`. */
+Arena *arena_new_in(Arena *owner);
+Arena *arena_adopt(Arena *owner, Arena *arena);
+
 /* Frees everything in it but keeps the memory, for scratch that is reused batch after batch. */
 void arena_reset(Arena *arena);
 size_t arena_used_bytes(const Arena *arena);

@@ -1,0 +1,219 @@
+#include "aggregate/frame.h"
+
+#include "base/format.h"
+
+Frame *frame_new(const Operands *operands, Arena *scratch, size_t count, Error *error)
+{
+    Frame *frame = ARENA_ARRAY(scratch, Frame, 1);
+    *frame = (Frame){
+        .operands = operands,
+        .scratch = scratch,
+        .error = error,
+        .count = count,
+        .codes = ARENA_NEW(scratch, Codes, operands->count),
+        .digits = ARENA_NEW(scratch, const uint32_t *, operands->count),
+        .vectors = ARENA_NEW(scratch, Vector, operands->count),
+    };
+    return frame;
+}
+
+Frame *frame_of_block(const Operands *operands, Arena *scratch, const Table *table, size_t block, Error *error)
+{
+    Frame *frame = frame_new(operands, scratch, table_block_rows(table, block), error);
+    frame->table = table;
+    frame->block = block;
+    return frame;
+}
+
+Frame *frame_select(Frame *frame, const uint8_t *mask)
+{
+    uint32_t *rows = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + 8);
+    size_t count = mask_to_rows(mask, frame->count, rows);
+    if (count == frame->count)
+        return frame;
+    if (frame->rows)
+        digits_gather(frame->rows, rows, count, rows);
+    Frame *some = frame_of_block(frame->operands, frame->scratch, frame->table, frame->block, frame->error);
+    some->whole = frame->whole ? frame->whole : frame;
+    some->rows = rows;
+    some->count = count;
+    return some;
+}
+
+static bool stored_codes(Frame *frame, const Operand *operand, Codes *codes)
+{
+    if (!frame->whole)
+        return codes_read(frame->table, frame->block, operand->column, frame->scratch, codes, frame->error);
+    /* Digits are half as wide, so the rows that are left out cost half as much. */
+    if (operand_has_digits(operand)) {
+        const uint32_t *digits = frame_digits(frame, operand);
+        if (digits)
+            *codes = codes_from_digits(frame->scratch, digits, frame->count, &operand->bounds);
+        return digits != NULL;
+    }
+    const Codes *all = frame_codes(frame->whole, operand);
+    if (all)
+        *codes = codes_gather(frame->scratch, *all, frame->rows, frame->count);
+    return all != NULL;
+}
+
+static bool row_codes(Frame *frame, const Operand *operand, Codes *codes)
+{
+    Codes *keys = ARENA_ARRAY(frame->scratch, Codes, operand->input_count);
+    for (size_t i = 0; i < operand->input_count; i++) {
+        const Codes *key = frame_codes(frame, operand->inputs[i]);
+        if (!key)
+            return false;
+        keys[i] = *key;
+    }
+    return prober_find(operand->prober, keys, frame->count, frame->scratch, codes, frame->error);
+}
+
+static bool attribute_codes(Frame *frame, const Operand *operand, Codes *codes)
+{
+    const Codes *rows = frame_codes(frame, operand->parent);
+    if (!rows)
+        return false;
+    if (operand->column != JOIN_MATCHED)
+        return prober_read(operand->parent->prober, operand->column, *rows, frame->count, frame->scratch, codes,
+                           frame->error);
+    *codes = (Codes){ARENA_ARRAY(frame->scratch, int64_t, frame->count), rows->nulls};
+    for (size_t row = 0; row < frame->count; row++)
+        codes->values[row] = !(rows->nulls && rows->nulls[row]);
+    return true;
+}
+
+static bool mapped_codes(Frame *frame, const Operand *operand, Codes *codes)
+{
+    const uint32_t *digits = frame_digits(frame, operand->parent);
+    if (digits)
+        *codes = codes_gather(frame->scratch, operand->map, digits, frame->count);
+    return digits != NULL;
+}
+
+bool narrow_numbers(const Vector *vector, size_t count, Arena *arena, int64_t **numbers, Error *error)
+{
+    *numbers = vector->wide ? ARENA_ARRAY(arena, int64_t, count) : vector->integers;
+    for (size_t row = 0; vector->wide && row < count; row++) {
+        (*numbers)[row] = (int64_t)vector->wides[row];
+        if ((*numbers)[row] != vector->wides[row]) {
+            char text[FORMAT_MAX];
+            Slice shown = format_value(text, vector_get(vector, row));
+            error_set(error, ERROR_UNSUPPORTED, "%.*s has too many digits to be grouped by or counted as distinct",
+                      SLICE_SHOWN(shown));
+            return error_hint(error, "round it to 18 digits, or cast it to text");
+        }
+    }
+    return true;
+}
+
+static bool computed_codes(Frame *frame, const Operand *operand, Codes *codes)
+{
+    const Vector *vector = frame_vector(frame, operand);
+    if (!vector)
+        return false;
+    codes->nulls = vector->nulls;
+    if (operand->type.kind != TYPE_TEXT && operand->type.kind != TYPE_FLOAT)
+        return narrow_numbers(vector, frame->count, frame->scratch, &codes->values, frame->error);
+    codes->values = ARENA_ARRAY(frame->scratch, int64_t, frame->count);
+    if (operand->type.kind == TYPE_TEXT)
+        return dictionary_intern(operand->dictionary, vector->texts, vector->nulls, frame->count, codes->values,
+                                 frame->error);
+    for (size_t row = 0; row < frame->count; row++)
+        codes->values[row] = float_to_code(vector->reals[row]);
+    return true;
+}
+
+const Codes *frame_codes(Frame *frame, const Operand *operand)
+{
+    static bool (*const makers[])(Frame *, const Operand *, Codes *) = {
+        [OPERAND_STORED] = stored_codes,     [OPERAND_ROW] = row_codes,       [OPERAND_ATTRIBUTE] = attribute_codes,
+        [OPERAND_COMPUTED] = computed_codes, [OPERAND_MAPPED] = mapped_codes,
+    };
+    Codes *known = &frame->codes[operand->id], made;
+    if (known->values)
+        return known;
+    if (frame->digits[operand->id])
+        made = codes_from_digits(frame->scratch, frame->digits[operand->id], frame->count, &operand->bounds);
+    else if (!makers[operand->kind](frame, operand, &made))
+        return NULL;
+    *known = made;
+    return known;
+}
+
+const uint32_t *frame_digits(Frame *frame, const Operand *operand)
+{
+    if (frame->digits[operand->id])
+        return frame->digits[operand->id];
+    uint32_t *digits = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + 64);
+    if (operand->kind != OPERAND_STORED || frame->codes[operand->id].values) {
+        const Codes *codes = frame_codes(frame, operand);
+        if (!codes)
+            return NULL;
+        codes_to_digits(*codes, frame->count, &operand->bounds, digits);
+    } else if (frame->whole) {
+        const uint32_t *all = frame_digits(frame->whole, operand);
+        if (!all)
+            return NULL;
+        digits_gather(all, frame->rows, frame->count, digits);
+    } else if (!table_read_digits(frame->table, frame->block, operand->column, &operand->bounds, digits,
+                                  frame->error)) {
+        return NULL;
+    }
+    return frame->digits[operand->id] = digits;
+}
+
+static bool evaluate(Frame *frame, const Operand *operand, Vector *vector)
+{
+    for (size_t i = 0; i < operand->input_count; i++)
+        if (!frame_vector(frame, operand->inputs[i]))
+            return false;
+    return expr_evaluate(operand->expr, frame->vectors, frame->count, frame->scratch, vector, frame->error);
+}
+
+static bool decode(Frame *frame, const Operand *operand, Vector *vector)
+{
+    const Codes *codes = frame_codes(frame, operand);
+    if (!codes)
+        return false;
+    *vector = (Vector){.type = operand->type, .integers = codes->values, .nulls = codes->nulls};
+    if (operand->type.kind == TYPE_TEXT) {
+        vector->texts = ARENA_ARRAY(frame->scratch, Slice, frame->count);
+        return dictionary_decode(operand->dictionary, codes->values, codes->nulls, frame->count, vector->texts,
+                                 frame->error);
+    }
+    if (operand->type.kind == TYPE_FLOAT) {
+        vector->reals = ARENA_ARRAY(frame->scratch, double, frame->count);
+        for (size_t row = 0; row < frame->count; row++)
+            vector->reals[row] = float_from_code(codes->values[row]);
+    }
+    return true;
+}
+
+const Vector *frame_vector(Frame *frame, const Operand *operand)
+{
+    Vector *known = &frame->vectors[operand->id], made;
+    if (known->data)
+        return known;
+    bool evaluates = operand->kind == OPERAND_COMPUTED && !frame->codes[operand->id].values;
+    if (!(evaluates ? evaluate(frame, operand, &made) : decode(frame, operand, &made)))
+        return NULL;
+    *known = made;
+    return known;
+}
+
+bool frames_of_digits(const Operands *operands, const Operand *source,
+                      bool (*visit)(void *context, Frame *frame, size_t first), void *context, Error *error)
+{
+    g_autoptr(Arena) scratch = arena_new(operands->task);
+    for (size_t first = 0; first < source->digit_count; first += BATCH_ROWS, arena_reset(scratch)) {
+        Frame *frame = frame_new(operands, scratch, MIN(BATCH_ROWS, source->digit_count - first), error);
+        uint32_t *digits = ARENA_ARRAY(scratch, uint32_t, frame->count);
+        for (size_t row = 0; row < frame->count; row++)
+            digits[row] = (uint32_t)(first + row);
+        frame->digits[source->id] = digits;
+        if (!task_check(operands->task, error) || !visit(context, frame, first))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,267 @@
+#include "aggregate/operand.h"
+
+#include "aggregate/frame.h"
+
+/* Arithmetic is cheaper than a cache miss, so only text is worth a larger map. */
+enum { NUMBER_MAP_DIGITS_MAX = 1 << 16, MAP_DIGITS_MAX = 1 << 25, ALWAYS_SMALL_DIGITS = 64 };
+
+Operands operands_new(const Relation *relation, Task *task, Arena *arena)
+{
+    return (Operands){
+        .relation = relation,
+        .task = task,
+        .arena = arena,
+        .row_count = relation_row_count(relation),
+        .of_field = ARENA_NEW(arena, Operand *, relation->field_count),
+    };
+}
+
+bool operands_check(const Operands *operands, const Expr *const *exprs, size_t count, Error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!relation_gives(operands->relation, exprs[i]))
+            return error_set(error, ERROR_UNSUPPORTED, "%s cannot be read from this table",
+                             expr_text(operands->arena, exprs[i]));
+    return true;
+}
+
+static Operand *add(Operands *operands, OperandKind kind, Type type)
+{
+    Operand *operand = ARENA_NEW(operands->arena, Operand, 1);
+    *operand = (Operand){.kind = kind, .id = (uint32_t)operands->count, .type = type};
+    ARENA_PUSH(operands->arena, operands->all, operands->count, operand);
+    return operand;
+}
+
+static void set_bounds(Operand *operand, Bounds bounds)
+{
+    /* With no value at all, every digit that can occur must be NULL's. */
+    if (bounds.min > bounds.max)
+        bounds = (Bounds){.stride = 1, .has_nulls = true};
+    operand->bounds = bounds;
+    operand->digit_count = bounds_digit_count(&bounds);
+}
+
+Operand *operand_of_column(Operands *operands, size_t column, Type type)
+{
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->all[i]->kind == OPERAND_STORED && operands->all[i]->column == column)
+            return operands->all[i];
+    Operand *operand = add(operands, OPERAND_STORED, type);
+    operand->column = column;
+    Bounds bounds = {.min = INT64_MAX, .max = INT64_MIN, .stride = 1};
+    for (size_t run = 0; run < operands->relation->run_count; run++)
+        bounds = bounds_unite(bounds, table_bounds(operands->relation->runs[run], column));
+    set_bounds(operand, bounds);
+    return operand;
+}
+
+bool operand_determines(const Operand *ancestor, const Operand *operand)
+{
+    while (operand && operand != ancestor)
+        operand = operand->parent;
+    return operand != NULL;
+}
+
+static void add_input(Operands *operands, Operand *operand, Operand *input)
+{
+    if (operand->input_count == 0)
+        operand->parent = input;
+    while (operand->parent && !operand_determines(operand->parent, input))
+        operand->parent = operand->parent->parent;
+    ARENA_PUSH(operands->arena, operand->inputs, operand->input_count, input);
+}
+
+static Operand *row_of_join(Operands *operands, Join *join)
+{
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->all[i]->join == join)
+            return operands->all[i];
+    const JoinOptions *options = join_options(join);
+    Operand *row = add(operands, OPERAND_ROW, (Type){.kind = TYPE_INT});
+    row->join = join;
+    row->prober = prober_new(join, operands->relation->fields, operands->task, operands->arena);
+    set_bounds(row, (Bounds){.max = (int64_t)table_row_count(options->table) - 1, .stride = 1, .has_nulls = true});
+    for (size_t key = 0; key < options->key_count; key++)
+        add_input(operands, row, operand_of_field(operands, options->keys[key].field));
+    return row;
+}
+
+static Operand *attribute(Operands *operands, const Field *field)
+{
+    Operand *row = row_of_join(operands, field->join);
+    Operand *operand = add(operands, OPERAND_ATTRIBUTE, field->type);
+    operand->dictionary = field->dictionary;
+    operand->column = field->join_column;
+    operand->parent = row;
+    Bounds bounds = {.min = 1, .max = 1, .stride = 1};
+    if (field->join_column != JOIN_MATCHED)
+        bounds = table_bounds(join_options(field->join)->table, field->join_column);
+    bounds.has_nulls = true;
+    set_bounds(operand, bounds);
+    return operand;
+}
+
+bool operand_is_small(const Operands *operands, const Operand *operand)
+{
+    uint64_t memory_limit = budget_free_bytes(task_budget(operands->task)) / 64;
+    uint64_t limit = MIN(MIN(operands->row_count / 2, memory_limit) + ALWAYS_SMALL_DIGITS, MAP_DIGITS_MAX);
+    return operand->digit_count && operand->digit_count <= limit;
+}
+
+Operand *operand_small_ancestor(const Operands *operands, const Operand *operand)
+{
+    Operand *ancestor = operand->parent;
+    while (ancestor && !operand_is_small(operands, ancestor))
+        ancestor = ancestor->parent;
+    return ancestor;
+}
+
+static void free_dictionary(void *dictionary)
+{
+    dictionary_unref(dictionary);
+}
+
+void operand_encode(Operands *operands, Operand *operand)
+{
+    if (operand->type.kind == TYPE_TEXT && !operand->dictionary)
+        operand->dictionary = arena_own(operands->arena, dictionary_new(NULL, NULL, operands->task), free_dictionary);
+}
+
+static bool fill_map(void *context, Frame *frame, size_t first)
+{
+    Operand *operand = context;
+    const Codes *codes = frame_codes(frame, operand);
+    if (codes)
+        codes_copy(operand->map, first, *codes, frame->count);
+    return codes != NULL;
+}
+
+static bool reads_text(const Operand *operand)
+{
+    for (size_t i = 0; i < operand->input_count; i++)
+        if (operand->inputs[i]->type.kind == TYPE_TEXT)
+            return true;
+    return false;
+}
+
+/* A failure is no error here: it may be for a value that no row has. */
+static void try_to_map(Operands *operands, Operand *operand)
+{
+    Operand *source = operand_small_ancestor(operands, operand);
+    if (!source || (source->digit_count > NUMBER_MAP_DIGITS_MAX && !reads_text(operand)))
+        return;
+    Error ignored;
+    size_t count = source->digit_count;
+    int64_t *values = arena_try_alloc(operands->arena, count * (sizeof *values + 1), &ignored);
+    if (!values)
+        return;
+    operand->map = (Codes){values, (uint8_t *)(values + count)};
+    operand_encode(operands, operand);
+    if (!frames_of_digits(operands, source, fill_map, operand, &ignored))
+        return;
+    operand->kind = OPERAND_MAPPED;
+    operand->parent = source;
+    set_bounds(operand, codes_bounds(operand->map, count));
+    if (!operand->bounds.has_nulls)
+        operand->map.nulls = NULL;
+}
+
+typedef struct {
+    const Expr *column;
+    bool several;
+} ColumnSearch;
+
+static bool note_column(void *context, const Expr *node)
+{
+    ColumnSearch *search = context;
+    if (node->kind == EXPR_COLUMN) {
+        search->several |= search->column && search->column->column != node->column;
+        search->column = node;
+    }
+    return !search->several;
+}
+
+const Expr *sole_column(const Expr *expr)
+{
+    ColumnSearch search = {0};
+    expr_walk(expr, note_column, &search);
+    return search.several ? NULL : search.column;
+}
+
+typedef struct {
+    Operands *operands;
+    Operand *operand;
+    bool reads_one_column;
+} Linking;
+
+/* In a tree over several columns, a branch that reads just one may be mapped by itself. */
+static const Expr *link_input(void *context, const Expr *node)
+{
+    Linking *linking = context;
+    bool is_branch = node->kind == EXPR_CALL && !linking->reads_one_column && sole_column(node);
+    if (node->kind != EXPR_COLUMN && !is_branch)
+        return NULL;
+    Operand *input = operand_of(linking->operands, node);
+    if (is_branch && input->kind != OPERAND_MAPPED)
+        return NULL;
+    add_input(linking->operands, linking->operand, input);
+    return expr_column(linking->operands->arena, input->id, node->name ? node->name : "", node->type);
+}
+
+static bool may_be_null(const Operands *operands, const Expr *linked)
+{
+    if (linked->kind == EXPR_COLUMN)
+        return operands->all[linked->column]->bounds.has_nulls;
+    if (linked->kind == EXPR_CONSTANT)
+        return linked->value.is_null;
+    bool may = linked->op != OP_ADD && linked->op != OP_SUBTRACT && linked->op != OP_MULTIPLY;
+    for (size_t i = 0; i < linked->arg_count && !may; i++)
+        may = may_be_null(operands, linked->args[i]);
+    return may;
+}
+
+static Operand *computed(Operands *operands, const Expr *expr, Dictionary *dictionary)
+{
+    Operand *operand = add(operands, OPERAND_COMPUTED, expr->type);
+    Linking linking = {operands, operand, sole_column(expr) != NULL};
+    operand->dictionary = dictionary;
+    operand->expr = expr_rewrite(operands->arena, expr, link_input, &linking);
+    operand->written = expr;
+    operand->bounds.has_nulls = may_be_null(operands, operand->expr);
+    try_to_map(operands, operand);
+    return operand;
+}
+
+Operand *operand_of(Operands *operands, const Expr *expr)
+{
+    if (expr->kind == EXPR_COLUMN)
+        return operand_of_field(operands, expr->column);
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->all[i]->written && expr_equal(operands->all[i]->written, expr))
+            return operands->all[i];
+    return computed(operands, expr, NULL);
+}
+
+static Operand *derive_field(Operands *operands, const Field *field)
+{
+    if (field->join)
+        return attribute(operands, field);
+    bool needs_own_codes = field->dictionary && dictionary_is_writable(field->dictionary);
+    if (needs_own_codes && field->expr->kind == EXPR_COLUMN)
+        needs_own_codes = operand_of(operands, field->expr)->dictionary != field->dictionary;
+    return needs_own_codes ? computed(operands, field->expr, field->dictionary) : operand_of(operands, field->expr);
+}
+
+Operand *operand_of_field(Operands *operands, uint32_t field)
+{
+    if (operands->of_field[field])
+        return operands->of_field[field];
+    const Field *described = &operands->relation->fields[field];
+    size_t column = relation_column(operands->relation, field);
+    if (column == SIZE_MAX)
+        return operands->of_field[field] = derive_field(operands, described);
+    Operand *operand = operand_of_column(operands, column, described->type);
+    operand->dictionary = described->dictionary;
+    return operands->of_field[field] = operand;
+}

@@ -1,0 +1,73 @@
+/* The columns that one scan works with, and how each is got from the relation.
+ *
+ * An operand's parent, if it has one, determines it: a lookup's column follows from its row, and the row from the
+ * key. So what is asked of an operand can be worked out once for each value of an ancestor that has few. */
+#pragma once
+
+#include "aggregate/prober.h"
+#include "aggregate/relation.h"
+
+typedef enum {
+    OPERAND_STORED,
+    OPERAND_ROW,       /* the row of a join that its inputs match */
+    OPERAND_ATTRIBUTE, /* a column at its parent's row */
+    OPERAND_COMPUTED,
+    OPERAND_MAPPED, /* computed ahead for each digit of its parent */
+} OperandKind;
+
+typedef struct Operand Operand;
+struct Operand {
+    OperandKind kind;
+    uint32_t id;
+    Type type;
+    Dictionary *dictionary; /* of computed text, only after operand_encode */
+    Bounds bounds;          /* of a computed operand, only `has_nulls` holds */
+    uint64_t digit_count;   /* 0 if it is not bounded */
+    Operand *parent;
+    Operand **inputs;
+    size_t input_count;
+
+    size_t column; /* of the runs, or of the join's table */
+    Join *join;
+    Prober *prober;
+    const Expr *written; /* over fields */
+    const Expr *expr;    /* over the ids of its inputs */
+    Codes map;
+};
+
+typedef struct {
+    const Relation *relation;
+    Task *task;
+    Arena *arena;
+    uint64_t row_count; /* that the scan expects to read */
+    Operand **all;
+    size_t count;
+    Operand **of_field;
+} Operands;
+
+Operands operands_new(const Relation *relation, Task *task, Arena *arena);
+
+/* Fails unless the relation gives each tree, which may be NULL. */
+bool operands_check(const Operands *operands, const Expr *const *exprs, size_t count, Error *error);
+
+/* `expr` is one that the relation gives. */
+Operand *operand_of(Operands *operands, const Expr *expr);
+Operand *operand_of_field(Operands *operands, uint32_t field);
+Operand *operand_of_column(Operands *operands, size_t column, Type type);
+
+/* Lets frames give its codes: computed text gets a dictionary that ends with the scan. */
+void operand_encode(Operands *operands, Operand *operand);
+
+static inline bool operand_has_digits(const Operand *operand)
+{
+    return operand->digit_count && operand->digit_count < UINT32_MAX;
+}
+
+/* Whether work for each of its digits is cheap beside work for each row. */
+bool operand_is_small(const Operands *operands, const Operand *operand);
+/* The nearest that is small, or NULL. */
+Operand *operand_small_ancestor(const Operands *operands, const Operand *operand);
+bool operand_determines(const Operand *ancestor, const Operand *operand);
+
+/* The one column that the tree reads; NULL if it reads none or several. */
+const Expr *sole_column(const Expr *expr);

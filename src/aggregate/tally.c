@@ -1,0 +1,242 @@
+#include "aggregate/tally.h"
+
+#include "base/cpu.h"
+#include "base/number.h"
+
+#include <math.h>
+
+#define SIGN_BIT (UINT64_C(1) << 63)
+
+/* `step` sees `state`, and `value` of type Input. */
+#define DEFINE_ADD(name, Input, step) \
+    static void name(States states, const uint32_t *slots, const void *values, size_t count) \
+    { \
+        const __typeof__(Input) *inputs = values; \
+        if (!slots) { \
+            for (size_t row = 0; row < count; row++) \
+                step(states.first, inputs[row]); \
+            return; \
+        } \
+        _Pragma("GCC unroll 4") for (size_t row = 0; row < count; row++) \
+        { \
+            __builtin_prefetch(states.first + slots[row + LOOKAHEAD] * states.stride, 1); \
+            step(states.first + slots[row] * states.stride, inputs[row]); \
+        } \
+    }
+
+VECTORIZED static uint64_t unite_magnitudes(const int64_t *values, size_t count)
+{
+    uint64_t bits = 0;
+    for (size_t row = 0; row < count; row++)
+        bits |= values[row] < 0 ? -(uint64_t)values[row] : (uint64_t)values[row];
+    return bits;
+}
+
+uint64_t magnitude_bound(const int64_t *values, size_t count)
+{
+    return unite_magnitudes(values, count);
+}
+
+VECTORIZED static int64_t add_up(const int64_t *values, size_t count)
+{
+    uint64_t total = 0;
+    for (size_t row = 0; row < count; row++)
+        total += (uint64_t)values[row];
+    return (int64_t)total;
+}
+
+static inline void count_step(Word *state, int64_t value)
+{
+    *state += (Word)value;
+}
+
+DEFINE_ADD(add_counts, int64_t, count_step)
+
+static void count_add(States states, const uint32_t *slots, const void *values, size_t count)
+{
+    if (!slots) {
+        count_step(states.first, values ? add_up(values, count) : (int64_t)count);
+    } else if (values) {
+        add_counts(states, slots, values, count);
+    } else {
+        for (size_t row = 0; row < count; row++) {
+            __builtin_prefetch(states.first + slots[row + LOOKAHEAD] * states.stride, 1);
+            states.first[slots[row] * states.stride]++;
+        }
+    }
+}
+
+static void count_combine(Word *state, const Word *other)
+{
+    *state += *other;
+}
+
+static bool count_read(States states, size_t count, Vector *values)
+{
+    for (size_t row = 0; row < count; row++)
+        values->integers[row] = (int64_t)states.first[row * states.stride];
+    memset(values->nulls, 0, count);
+    return true;
+}
+
+/* Twice the sum, plus one once it has a value: that tells a sum of 0 from NULL without a second word. */
+static inline void sum_step(Word *state, int64_t value)
+{
+    *state = (*state + 2 * (Word)value) | 1;
+}
+
+DEFINE_ADD(add_sums, int64_t, sum_step)
+
+static void sum_add(States states, const uint32_t *slots, const void *values, size_t count)
+{
+    if (slots)
+        add_sums(states, slots, values, count);
+    else if (count)
+        sum_step(states.first, add_up(values, count));
+}
+
+static void sum_combine(Word *state, const Word *other)
+{
+    *state = (*state + (*other & ~(Word)1)) | (*other & 1);
+}
+
+/* `decode` turns `word`, which is not zero, into the value. */
+#define DEFINE_READ(name, decode) \
+    static bool name(States states, size_t count, Vector *values) \
+    { \
+        int64_t *restrict integers = values->integers; \
+        uint8_t *restrict nulls = values->nulls; \
+        for (size_t row = 0; row < count; row++) { \
+            Word word = states.first[row * states.stride]; \
+            nulls[row] = !word; \
+            integers[row] = word ? (int64_t)(decode) : 0; \
+        } \
+        return true; \
+    }
+
+DEFINE_READ(sum_read, (int64_t)word >> 1)
+
+/* Both keep the largest word: a maximum offset so that it is above zero, a minimum also inverted. */
+static void keep_larger(Word *state, const Word *other)
+{
+    *state = MAX(*state, *other);
+}
+
+static inline void max_step(Word *state, int64_t value)
+{
+    keep_larger(state, &(Word){(Word)value ^ SIGN_BIT});
+}
+
+static inline void min_step(Word *state, int64_t value)
+{
+    max_step(state, ~value);
+}
+
+DEFINE_ADD(max_add, int64_t, max_step)
+DEFINE_ADD(min_add, int64_t, min_step)
+DEFINE_READ(max_read, word ^ SIGN_BIT)
+DEFINE_READ(min_read, ~(word ^ SIGN_BIT))
+
+enum { HAS_VALUE = 1, HAS_OVERFLOWED = 2 };
+
+typedef struct __attribute__((packed, aligned(8), may_alias)) {
+    Int128 value;
+    Word flags;
+} WideState;
+
+static inline void wide_sum_step(Word *words, Int128 value)
+{
+    WideState *state = (WideState *)words;
+    Int128 sum;
+    state->flags |= __builtin_add_overflow(state->value, value, &sum) ? HAS_OVERFLOWED | HAS_VALUE : HAS_VALUE;
+    state->value = sum;
+}
+
+static inline void wide_min_step(Word *words, Int128 value)
+{
+    WideState *state = (WideState *)words;
+    if (!state->flags || value < state->value)
+        *state = (WideState){value, HAS_VALUE};
+}
+
+static inline void wide_max_step(Word *words, Int128 value)
+{
+    WideState *state = (WideState *)words;
+    if (!state->flags || value > state->value)
+        *state = (WideState){value, HAS_VALUE};
+}
+
+#define DEFINE_WIDE(name) \
+    DEFINE_ADD(name##_add, Int128, name##_step) \
+    static void name##_combine(Word *state, const Word *words) \
+    { \
+        const WideState *other = (const WideState *)words; \
+        if (other->flags) \
+            name##_step(state, other->value); \
+        ((WideState *)state)->flags |= other->flags; \
+    }
+
+DEFINE_WIDE(wide_sum)
+DEFINE_WIDE(wide_min)
+DEFINE_WIDE(wide_max)
+
+static bool wide_read(States states, size_t count, Vector *values)
+{
+    bool fits = true;
+    for (size_t row = 0; row < count; row++) {
+        const WideState *state = (const WideState *)(states.first + row * states.stride);
+        values->wides[row] = state->value;
+        values->nulls[row] = !state->flags;
+        fits &= !(state->flags & HAS_OVERFLOWED) && decimal_fits(state->value);
+    }
+    return fits;
+}
+
+/* What rounding drops from the sum is kept in `rest`, so that the order of the rows hardly ever shows. */
+typedef struct __attribute__((may_alias)) {
+    double sum, rest;
+    Word flags;
+} FloatState;
+
+static inline void float_sum_step(Word *words, double value)
+{
+    FloatState *state = (FloatState *)words;
+    double sum = state->sum + value, taken = sum - state->sum;
+    if (isfinite(sum))
+        state->rest += (state->sum - (sum - taken)) + (value - taken);
+    state->sum = sum;
+    state->flags = HAS_VALUE;
+}
+
+DEFINE_ADD(float_sum_add, double, float_sum_step)
+
+static void float_sum_combine(Word *state, const Word *words)
+{
+    const FloatState *other = (const FloatState *)words;
+    if (other->flags)
+        float_sum_step(state, other->sum);
+    ((FloatState *)state)->rest += other->rest;
+}
+
+static bool float_sum_read(States states, size_t count, Vector *values)
+{
+    for (size_t row = 0; row < count; row++) {
+        const FloatState *state = (const FloatState *)(states.first + row * states.stride);
+        double rounded = state->sum + state->rest;
+        values->reals[row] = rounded;
+        values->reals[count + row] = isfinite(rounded) ? (state->sum - rounded) + state->rest : 0;
+        values->nulls[row] = !state->flags;
+    }
+    return true;
+}
+
+const Tally tallies[] = {
+    [TALLY_COUNT] = {1, count_add, count_combine, count_read},
+    [TALLY_SUM] = {1, sum_add, sum_combine, sum_read},
+    [TALLY_MIN] = {1, min_add, keep_larger, min_read},
+    [TALLY_MAX] = {1, max_add, keep_larger, max_read},
+    [TALLY_WIDE_SUM] = {3, wide_sum_add, wide_sum_combine, wide_read},
+    [TALLY_WIDE_MIN] = {3, wide_min_add, wide_min_combine, wide_read},
+    [TALLY_WIDE_MAX] = {3, wide_max_add, wide_max_combine, wide_read},
+    [TALLY_FLOAT_SUM] = {3, float_sum_add, float_sum_combine, float_sum_read},
+};
