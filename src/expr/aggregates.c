@@ -9,6 +9,7 @@ typedef struct {
     const Expr **args;
     size_t count;
     const Expr *filter;
+    bool is_distinct;
 } Request;
 
 static const Expr *make(const Request *request, Aggregate aggregate, size_t count, Type type)
@@ -18,7 +19,8 @@ static const Expr *make(const Request *request, Aggregate aggregate, size_t coun
                                                     .aggregate = aggregate,
                                                     .args = request->args,
                                                     .arg_count = count,
-                                                    .filter = request->filter});
+                                                    .filter = request->filter,
+                                                    .is_distinct = request->is_distinct && aggregate == AGGREGATE_SUM});
 }
 
 static const Expr *refuse(const Request *request, const char *message)
@@ -53,7 +55,7 @@ static const Expr *make_sum(Request *request)
 {
     Binder *binder = request->binder;
     const Expr *operand = request->args[0];
-    if (!binder->scope || !expr_is_constant(operand))
+    if (!binder->scope || !expr_is_constant(operand) || request->is_distinct)
         return make(request, AGGREGATE_SUM, 1, operand->type);
     const Expr *rows =
         CALL(binder, "nullif", make(request, AGGREGATE_COUNT, 0, INT_TYPE), expr_integer(binder->arena, INT_TYPE, 0));
@@ -62,7 +64,9 @@ static const Expr *make_sum(Request *request)
 
 static const Expr *make_average(Request *request)
 {
-    return OPERATE(request->binder, OP_DIVIDE, make_sum(request), make_count(request));
+    const Expr *count =
+        request->is_distinct ? make(request, AGGREGATE_COUNT_DISTINCT, 1, INT_TYPE) : make_count(request);
+    return OPERATE(request->binder, OP_DIVIDE, make_sum(request), count);
 }
 
 static const Expr *make_deviation(Request *request)
@@ -188,30 +192,35 @@ bool expr_names_aggregate(const Expr *parsed)
     return parsed->kind == EXPR_CALL && find_signature(parsed->name);
 }
 
-static const Expr *apply(Binder *binder, const Signature *signature, const Expr **args, size_t count,
-                         const Expr *filter)
+static const Expr *apply(const Signature *signature, Request request)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (args[i]->type.kind == TYPE_NULL)
-            args[i] = expr_null(binder->arena, INT_TYPE);
+    for (size_t i = 0; i < request.count; i++) {
+        if (request.args[i]->type.kind == TYPE_NULL)
+            request.args[i] = expr_null(request.binder->arena, INT_TYPE);
     }
-    if (!bind_operands(binder, signature->name, signature->takes, args, count) ||
-        (filter && !bind_operands(binder, "filter", "b", &filter, 1)))
+    if (!bind_operands(request.binder, signature->name, signature->takes, request.args, request.count) ||
+        (request.filter && !bind_operands(request.binder, "filter", "b", &request.filter, 1)))
         return NULL;
-    return signature->make(&(Request){binder, signature->aggregate, args, count, filter});
+    request.aggregate = signature->aggregate;
+    return signature->make(&request);
+}
+
+static bool takes_distinct(const Binder *binder, const Signature *signature)
+{
+    if (signature->aggregate == AGGREGATE_SUM)
+        return binder->scope->allows_distinct_sums;
+    return signature->make == make_alike || signature->make == make_distinct;
 }
 
 const Expr *bind_aggregate(Binder *binder, const Expr *parsed, const Expr **args, const Expr *filter)
 {
     const Signature *signature = find_signature(parsed->name);
-    if (parsed->is_distinct && signature->aggregate == AGGREGATE_COUNT) {
+    if (parsed->is_distinct && signature->aggregate == AGGREGATE_COUNT)
         signature = &signatures[AGGREGATE_COUNT_DISTINCT];
-    } else if (parsed->is_distinct && signature->make != make_alike && signature->make != make_distinct) {
-        error_set(binder->error, ERROR_UNSUPPORTED, "%s(DISTINCT ...) is not supported", parsed->name);
-        error_hint(binder->error, "select the distinct values in a subquery first");
-        return NULL;
-    }
-    return apply(binder, signature, args, parsed->arg_count, filter);
+    if (!parsed->is_distinct || takes_distinct(binder, signature))
+        return apply(signature, (Request){binder, 0, args, parsed->arg_count, filter, parsed->is_distinct});
+    error_set(binder->error, ERROR_UNSUPPORTED, "%s(DISTINCT ...) is not supported here", parsed->name);
+    return NULL;
 }
 
 const Expr *expr_aggregate(Arena *arena, Aggregate aggregate, const Expr *const *args, size_t count, const Expr *filter,
@@ -221,6 +230,6 @@ const Expr *expr_aggregate(Arena *arena, Aggregate aggregate, const Expr *const 
     const Expr **copy = ARENA_ARRAY(arena, const Expr *, count);
     for (size_t i = 0; i < count; i++)
         copy[i] = args[i];
-    return apply(&(Binder){arena, NULL, error}, aggregate == AGGREGATE_INTERSECT ? &labelled : &signatures[aggregate],
-                 copy, count, filter);
+    return apply(aggregate == AGGREGATE_INTERSECT ? &labelled : &signatures[aggregate],
+                 (Request){&(Binder){arena, NULL, error}, 0, copy, count, filter, false});
 }

@@ -80,8 +80,9 @@ struct Expr {
     const Zone *zone;
     int position; /* byte offset in the text plus one; 0 if made by hand */
 
+    bool is_distinct; /* f(DISTINCT x); once bound, only of a sum in a scope that allows it */
+
     /* Before binding only. */
-    bool is_distinct;       /* f(DISTINCT x) */
     const Window *window;   /* f(x) OVER (...) */
     const Select *subquery; /* of the calls that statement.h lists */
 
@@ -102,9 +103,10 @@ typedef struct {
     void *context;
     bool allows_aggregates;
     bool allows_now;
-    int64_t now_us;   /* wall-clock time */
-    const Zone *zone; /* optional: in which a literal time with an offset is seen */
-    const char *text; /* optional: what was parsed, so that errors give line and column */
+    bool allows_distinct_sums; /* which no cuboid can hold, and aggregate_run cannot compute */
+    int64_t now_us;            /* wall-clock time */
+    const Zone *zone;          /* optional: in which a literal time with an offset is seen */
+    const char *text;          /* optional: what was parsed, so that errors give line and column */
 } Scope;
 
 const Expr *expr_bind(Arena *arena, const Expr *parsed, const Scope *scope, Error *error);

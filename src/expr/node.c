@@ -64,7 +64,7 @@ static bool heads_equal(const Expr *a, const Expr *b)
     case EXPR_COLUMN:
         return a->column == b->column;
     case EXPR_AGGREGATE:
-        return a->aggregate == b->aggregate;
+        return a->aggregate == b->aggregate && a->is_distinct == b->is_distinct;
     default:
         return a->op == b->op && a->grain == b->grain && a->zone == b->zone &&
                (a->op != OP_FUNCTION || strcmp(a->name, b->name) == 0);

@@ -67,7 +67,8 @@ static void print_list(GString *out, const Expr *const *items, size_t count, con
 static void print_aggregate(GString *out, const Expr *expr)
 {
     g_string_append_printf(out, "%s(%s%s", aggregate_names[expr->aggregate],
-                           expr->aggregate == AGGREGATE_COUNT_DISTINCT ? "distinct " : "", expr->arg_count ? "" : "*");
+                           expr->aggregate == AGGREGATE_COUNT_DISTINCT || expr->is_distinct ? "distinct " : "",
+                           expr->arg_count ? "" : "*");
     print_list(out, expr->args, expr->arg_count, ", ");
     if (expr->filter) {
         g_string_append(out, ") filter (where ");

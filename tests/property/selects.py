@@ -183,14 +183,14 @@ class Selects:
         terms += [self._subquery(columns, depth)] if depth and self._chance(0.15) else []
         return f" where {' and '.join(terms)}" if terms else ""
 
-    def _aggregate(self, columns, kind=None):
+    def _aggregate(self, columns, kind=None, is_grouped=False):
         random = self.random
         kind = kind or random.choice([*KINDS, "int", "int", "decimal", "inexact"])
         operand = self._column(columns, random.choice(KINDS[:3]) if kind == "inexact" else kind, 1).sql
         other = self._column(columns, depth=1).sql
         forms = {
             "int": [f"sum({operand})", "count(*)", "count(*)", f"count({other})", f"count(distinct {other})", "sum(1)"],
-            "decimal": [f"sum({operand})"] * 3,
+            "decimal": [f"sum({operand})"] * 3 + [f"sum(distinct {operand})"] * is_grouped,
             "float": [f"sum({operand})"],
             "inexact": [f"avg({operand})", f"avg({operand})", f"stddev({operand})", f"var_pop({operand})"],
         }.get(kind, [])
@@ -253,7 +253,7 @@ class Selects:
         )
         keys = list({*keys, *(self._column(columns, depth=0) for _ in range(random.choice([0, 0, 1, 2]) * len(keys)))})
         keys.sort(key=lambda key: key.sql)
-        aggregates = [self._aggregate(columns) for _ in range(random.randint(1, 3))]
+        aggregates = [self._aggregate(columns, is_grouped=True) for _ in range(random.randint(1, 3))]
         known = keys + [Column(f"({column.sql})", column.kind) for column in aggregates if column.kind != "inexact"]
         known.append(Column("count(*)", "int"))
         unique = [key.sql for key in keys]

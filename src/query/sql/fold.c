@@ -7,12 +7,12 @@
 
 bool fold_is_running(const Expr *aggregate)
 {
-    return aggregate->aggregate <= AGGREGATE_MAX;
+    return aggregate->aggregate <= AGGREGATE_MAX && !aggregate->is_distinct;
 }
 
 size_t fold_operand_count(const Expr *aggregate)
 {
-    return fold_is_running(aggregate) ? 1 : measure_find(aggregate)->input_count;
+    return aggregate->aggregate <= AGGREGATE_MAX ? 1 : measure_find(aggregate)->input_count;
 }
 
 bool fold_operands(Arena *arena, const Expr *aggregate, ExprList *operands, Error *error)
@@ -65,6 +65,49 @@ struct Folding {
     Arena *arena;
 };
 
+static int compare_codes(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* Its state is its value. */
+static bool reduce_distinct_sum(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state,
+                                Error *error)
+{
+    int64_t *codes = inputs[0].codes;
+    qsort(codes, count, sizeof *codes, compare_codes);
+    Value sum = fold_empty(call->aggregate);
+    for (size_t i = 0; i < count; i++) {
+        Value one = {.type = sum.type, .integer = codes[i]};
+        if (sum.type.kind == TYPE_FLOAT)
+            one.real = float_from_code(codes[i]);
+        if ((i == 0 || codes[i] != codes[i - 1]) && !fold_combine(call->aggregate, &sum, one, error))
+            return false;
+    }
+    *state = (Slice){arena_copy(call->results, &sum, sizeof sum), sizeof sum};
+    return true;
+}
+
+static bool finish_distinct_sum(const MeasureCall *call, const Slice *states, size_t count, Value *value,
+                                Error *error G_GNUC_UNUSED)
+{
+    *value = count ? *(const Value *)states[0].data : fold_empty(call->aggregate);
+    return true;
+}
+
+static const Measure distinct_sum = {1, .ignores_repeats = true, .reduce = reduce_distinct_sum,
+                                     .finish = finish_distinct_sum};
+
+static const Measure *measure_of(const Expr *aggregate)
+{
+    return aggregate->is_distinct ? &distinct_sum : measure_find(aggregate);
+}
+
+bool fold_ignores_repeats(const Expr *aggregate)
+{
+    return fold_is_running(aggregate) ? aggregate->aggregate >= AGGREGATE_MIN : measure_of(aggregate)->ignores_repeats;
+}
+
 static void drop_arena(void *arena)
 {
     arena_free(arena);
@@ -82,7 +125,7 @@ static bool encode_numbers(const Expr *aggregate, const Vector *operand, size_t 
         codes[row] = value.type.kind == TYPE_FLOAT ? float_to_code(value.real) : (int64_t)value.integer;
         if (operand->wide && codes[row] != value.integer)
             return error_set(error, ERROR_LIMIT, "%s is not supported over numbers of more than 18 digits",
-                             aggregate->aggregate == AGGREGATE_TOP_N ? "top_n" : "a distinct count");
+                             aggregate->aggregate == AGGREGATE_TOP_N ? "top_n" : "DISTINCT in an aggregate");
     }
     return true;
 }
@@ -113,7 +156,7 @@ Folding *folding_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
 {
     Folding *folding = ARENA_NEW(arena, Folding, 1);
     Arena *scratch = arena_own(arena, arena_new(task), drop_arena);
-    *folding = (Folding){measure_find(aggregate), {aggregate, task, scratch, scratch}, operands, .arena = arena};
+    *folding = (Folding){measure_of(aggregate), {aggregate, task, scratch, scratch}, operands, .arena = arena};
     for (size_t i = 0; i < folding->measure->input_count; i++) {
         if (!encode(folding, i, row_count, error))
             return NULL;

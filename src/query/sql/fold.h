@@ -4,6 +4,7 @@
 #include "expr/statement.h"
 #include "query/rows.h"
 
+bool fold_ignores_repeats(const Expr *aggregate);
 size_t fold_operand_count(const Expr *aggregate);
 /* Appends what an aggregate reads of each row. Its FILTER is in the first, as a NULL. */
 bool fold_operands(Arena *arena, const Expr *aggregate, ExprList *operands, Error *error);

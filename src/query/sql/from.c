@@ -33,13 +33,13 @@ static const Node *lower_derived(Block *block, const From *from, const NamedSele
     Withs earlier = *withs;
     earlier.count = named ? (size_t)(named - withs->items) : withs->count;
     Block inner = block_new(block->sql, named ? withs->around : block->outer, &earlier);
-    if (!select_lower(&inner, named ? named->select : from->subquery))
+    if (!select_lower(&inner, named ? named->select : from->subquery) ||
+        (named && !rename_columns(block->sql, inner.outputs, named->column_names, from->position)) ||
+        !rename_columns(block->sql, inner.outputs, from->column_names, from->position))
         return NULL;
     block_seal(&inner);
     range->columns = inner.outputs;
-    bool ok = (!named || rename_columns(block->sql, range->columns, named->column_names, from->position)) &&
-              rename_columns(block->sql, range->columns, from->column_names, from->position);
-    return ok ? inner.node : NULL;
+    return inner.node;
 }
 
 static bool add_leaf(Block *block, const From *from, Region *region)

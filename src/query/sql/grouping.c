@@ -249,7 +249,8 @@ bool grouping_lower(Block *block, const ExprList *sets, size_t set_count, int po
     if (lift_block(&lift, sets, set_count))
         return true;
     const char *name = lift.offender->name ? lift.offender->name : "?";
-    lowering_fail(block->sql, position, ERROR_INVALID, "the column \"%s\" is neither grouped nor aggregated", name);
+    lowering_fail(block->sql, lift.offender->position ? lift.offender->position : position, ERROR_INVALID,
+                  "the column \"%s\" is neither grouped nor aggregated", name);
     return error_hint(block->sql->error, "add it to GROUP BY, or use an aggregate such as min(%s)", name);
 }
 

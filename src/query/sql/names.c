@@ -202,7 +202,11 @@ static const Expr *resolve(void *context, const Expr *name, bool in_aggregate, E
     const Expr *output = sees_outputs ? block_find_output(block, name) : NULL;
     if (output && prefers_output(block, output, scope == block ? tree : NULL, in_aggregate))
         return output;
-    return tree ? tree : refuse_unknown(scope, name);
+    if (!tree)
+        return refuse_unknown(scope, name);
+    Expr *placed = arena_copy(block->sql->arena, tree, sizeof *tree);
+    placed->position = name->position;
+    return placed;
 }
 
 static bool claim(void *context, const Expr *call, const Expr **bound, Error *error G_GNUC_UNUSED)
@@ -224,7 +228,13 @@ static bool claim(void *context, const Expr *call, const Expr **bound, Error *er
 static Scope enter_clause(Block *block, Clause clause)
 {
     const Lowering *sql = block->sql;
-    Scope scope = {resolve, claim, block, clause >= CLAUSE_TARGET, true, .text = sql->statement->text};
+    Scope scope = {resolve,
+                   claim,
+                   block,
+                   .allows_aggregates = clause >= CLAUSE_TARGET,
+                   .allows_now = true,
+                   .allows_distinct_sums = true,
+                   .text = sql->statement->text};
     scope.zone = sql->zone ? sql->zone : sql->query->zone;
     if (sql->statement->uses_clock)
         zone_to_local(scope.zone, &sql->query->now_us, 1, &scope.now_us);

@@ -1,5 +1,4 @@
 /* A grouping's operators. As much as can be is left to plan_aggregate, which can read a cuboid. */
-#include "aggregate/measure.h"
 #include "query/sql/fold.h"
 #include "query/sql/node.h"
 
@@ -18,18 +17,13 @@ static bool comes_from_cube(Arena *arena, const Node *node, const Expr *tree)
     return !node->lookup && node_gives(node, tree);
 }
 
-static bool ignores_repeats(const Expr *aggregate)
-{
-    return fold_is_running(aggregate) ? aggregate->aggregate >= AGGREGATE_MIN
-                                      : measure_find(aggregate)->ignores_repeats;
-}
-
 /* Whether a cube's rows can be added up before they are joined. */
 static bool can_merge_early(Arena *arena, const Node *node, ExprList aggregates)
 {
     for (size_t i = 0; i < aggregates.count; i++) {
         const Expr *aggregate = aggregates.items[i];
-        if (!ignores_repeats(aggregate) && !(fold_is_running(aggregate) && comes_from_cube(arena, node, aggregate)))
+        if (!fold_ignores_repeats(aggregate) &&
+            !(fold_is_running(aggregate) && comes_from_cube(arena, node, aggregate)))
             return false;
     }
     return comes_from_cube(arena, node, NULL);
@@ -44,8 +38,8 @@ static const Expr *of_partials(Arena *arena, const Expr *aggregate, Error *error
 
 const Expr *count_or_zero(Arena *arena, const Expr *aggregate, const Expr *value, Error *error)
 {
-    bool is_count =
-        aggregate->type.kind == TYPE_INT && (aggregate->aggregate == AGGREGATE_COUNT || !fold_is_running(aggregate));
+    bool is_count = aggregate->aggregate == AGGREGATE_COUNT ||
+                    (aggregate->aggregate > AGGREGATE_MAX && aggregate->type.kind == TYPE_INT);
     const Expr *args[] = {value, expr_constant(arena, (Value){.type = {TYPE_INT, 0}})};
     return is_count ? expr_function(arena, "coalesce", args, 2, error) : value;
 }
@@ -87,7 +81,10 @@ static Plan *group_rows(Query *query, const Node *node, Demand demand, size_t ke
         if (node->kind == NODE_DEFINE && !demand_substitute(query->arena, node, node->trees, &demand, error))
             return NULL;
     }
-    if (node->kind != NODE_SCAN || node->lookup)
+    bool has_distinct_sum = false;
+    for (size_t i = key_count; i < demand.outputs.count; i++)
+        has_distinct_sum = has_distinct_sum || demand.outputs.items[i]->is_distinct;
+    if (node->kind != NODE_SCAN || node->lookup || has_distinct_sum)
         return group_in_memory(query, node, demand, key_count, error);
     if (key_count) {
         demand.may_merge = true;
