@@ -24,6 +24,7 @@ REQUIRE_LIBRARY([pg_query_parse_protobuf], [pg_query], [libpg-query-dev])
 REQUIRE_LIBRARY([snappy_compress], [snappy], [libsnappy-dev])
 
 AC_CHECK_HEADERS([xlsxwriter.h])
+AC_CHECK_HEADERS([curl/curl.h])
 AC_CHECK_DECL([XXH3_64bits_dispatch], [AC_CHECK_LIB([xxhash], [XXH3_64bits_dispatch], [AC_DEFINE([HAVE_XXH_DISPATCH], [1],
   [Define if xxHash picks its vector instructions at run time.])])], [], [[#include <xxh_x86dispatch.h>]])
 

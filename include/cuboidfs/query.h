@@ -6,20 +6,13 @@
 
 typedef enum { CUBOIDFS_FOLDER, CUBOIDFS_RESULT } CuboidfsEntryKind;
 
-/* What a path names, without running it. The empty path is a folder. */
-bool cuboidfs_query_classify(CuboidfsRequest *request, const char *cube, const char *path, CuboidfsEntryKind *kind,
-                             CuboidfsError *error);
-
 /* What may come next in a folder. `name` lasts only for the call. */
 typedef void CuboidfsEntryVisitor(void *context, const char *name, CuboidfsEntryKind kind);
 bool cuboidfs_query_list(CuboidfsRequest *request, const char *cube, const char *path, CuboidfsEntryVisitor *visit,
                          void *context, CuboidfsError *error);
 
-/* Runs on the calling thread, unless the result is cached. */
-const CuboidfsResult *cuboidfs_query(CuboidfsRequest *request, const char *cube, const char *path,
-                                     CuboidfsError *error);
-
-/* Both of the above in one pass, for a lookup: sets `result` to NULL if the path names a folder. */
+/* Sets `result` to NULL if the path names a folder, as the empty path does. A query that is not cached runs on the
+ * calling thread. */
 bool cuboidfs_query_lookup(CuboidfsRequest *request, const char *cube, const char *path, const CuboidfsResult **result,
                            CuboidfsError *error);
 

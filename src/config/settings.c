@@ -273,6 +273,6 @@ bool settings_keep_privileges(const Settings *settings, const Settings *trusted,
     if (!choice)
         return true;
     error_set(error, ERROR_DENIED, "only the mounting user may change \"%s\"", choice->key);
-    error_hint(error, "undo that change, or ask them to save the file");
+    error_hint(error, "undo that change, or ask them to make it");
     return changed && changed->file ? error_place(error, changed->file, changed->line) : false;
 }

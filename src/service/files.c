@@ -1,0 +1,211 @@
+/* Cubes as folders, and who may touch their files. */
+#include "service/files.h"
+
+#include "service/access.h"
+#include "service/guest.h"
+#include "service/journal.h"
+#include "service/result.h"
+#include "service/saved.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { CUBE_NAME_MAX_BYTES = 200 };
+
+/* A path in the store, as "cubes/NAME/FILE", "queries/FILE" or "FILE". Any part may be missing from the end. */
+typedef struct {
+    char **parts;
+    const char *cube;
+    const char *file; /* NULL for a folder */
+    bool is_query, is_deeper;
+} Location;
+
+static Location locate(const char *path)
+{
+    Location location = {.parts = g_strsplit(path, "/", -1)};
+    char **rest = location.parts;
+    location.is_query = g_strcmp0(*rest, "queries") == 0;
+    if (location.is_query)
+        rest++;
+    else if (g_strcmp0(*rest, "cubes") == 0 && *++rest)
+        location.cube = *rest++;
+    location.file = *rest;
+    location.is_deeper = *rest && rest[1];
+    return location;
+}
+
+static void location_clear(Location *location)
+{
+    g_strfreev(location->parts);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Location, location_clear)
+
+char **cuboidfs_cubes(CuboidfsRequest *request, CuboidfsError *error)
+{
+    if (!cuboidfs_permits(request, NULL, CUBOIDFS_READ, error))
+        return NULL;
+    g_autoptr(GPtrArray) views = access_views(request, VIEW_NOW);
+    GPtrArray *names = g_ptr_array_new();
+    for (unsigned i = 0; i < views->len; i++)
+        g_ptr_array_add(names, g_strdup(((const View *)views->pdata[i])->entry->name));
+    return names_finish(names);
+}
+
+static bool check_cube_name(const char *name, Error *error)
+{
+    bool is_plain = *name && *name != '.' && strlen(name) <= CUBE_NAME_MAX_BYTES && g_utf8_validate(name, -1, NULL);
+    for (const char *at = name; *at; at++)
+        is_plain &= *at != '/' && *at != ' ' && !g_ascii_iscntrl(*at);
+    if (is_plain)
+        return true;
+    error_set(error, ERROR_INVALID, "\"%.200s\" cannot name a cube", name);
+    return error_hint(error, "use at most %d bytes, with no space, no slash and no dot at the start",
+                      CUBE_NAME_MAX_BYTES);
+}
+
+/* Rows outlive their cube's folder, and a new folder would not have the old one's access settings. */
+static bool check_no_old_data(CuboidfsRequest *request, const char *name, Error *error)
+{
+    if (!request_is_guest(request))
+        return true;
+    g_autofree char *path = g_build_filename(request->store->data_path, "cubes", name, NULL);
+    return !g_file_test(path, G_FILE_TEST_EXISTS) ||
+           access_check_owner(request, "use the name of an earlier cube", error);
+}
+
+bool cube_check_makeable(CuboidfsRequest *request, const char *name, Error *error)
+{
+    if (!store_check_writable(request->store, error) || !cuboidfs_permits(request, NULL, CUBOIDFS_EDIT, error) ||
+        !check_cube_name(name, error))
+        return false;
+    g_autofree char *folder = g_build_filename(request->store->path, "cubes", name, NULL);
+    if (!g_file_test(folder, G_FILE_TEST_EXISTS))
+        return check_no_old_data(request, name, error);
+    error_set(error, ERROR_EXISTS, "the cube \"%s\" exists already", name);
+    return error_hint(error, "choose another name, or drop it first");
+}
+
+bool cube_make(CuboidfsStore *store, const char *name, const char *definition, Error *error)
+{
+    g_autofree char *cubes = g_build_filename(store->path, "cubes", NULL),
+                    *folder = g_build_filename(cubes, name, NULL);
+    g_autofree char *definition_path = g_build_filename(folder, "cube.ini", NULL);
+    g_autofree char *override_path = g_build_filename(folder, "override.ini", NULL),
+                    *override = settings_template(false);
+    if (!file_make_folders(cubes, error))
+        return false;
+    if (mkdir(folder, S_IRWXU) != 0)
+        return error_set_errno(error, "cannot make \"%s\"", folder);
+    return text_file_save(definition_path, definition, error) && text_file_save(override_path, override, error);
+}
+
+bool cuboidfs_cube_make(CuboidfsRequest *request, const char *cube, CuboidfsError *error)
+{
+    return (cube_check_makeable(request, cube, error) &&
+            cube_make(request->store, cube, definition_template(), error)) ||
+           request_fail(request, error);
+}
+
+bool cube_remove(Entry *entry, Error *error)
+{
+    g_autoptr(GDir) folder = g_dir_open(entry->path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(entry->path, name, NULL);
+        /* Editors' backups go too. Other files may be someone's sources. */
+        if ((strstr(name, "cube.ini") || strstr(name, "override.ini")) && !file_remove(path, error))
+            return false;
+    }
+    if (rmdir(entry->path) == 0 || errno == ENOENT)
+        return true;
+    error_set_errno(error, "the cube's data and definition are gone, but not its folder \"cubes/%s\"", entry->name);
+    return error_hint(error, "move the other files out of it, and remove it");
+}
+
+/* A definition or its backup may hold a database's password. */
+static bool has_secrets(const View *view)
+{
+    const char *definition = view->texts[FILE_DEFINITION];
+    return view->settings->source_conf.count || (definition && strcasestr(definition, "postgres"));
+}
+
+static bool permits_guest(CuboidfsRequest *request, const Location *location, CuboidfsRight right, Error *error)
+{
+    if (location->is_deeper ||
+        (location->file && (g_str_has_prefix(location->file, ".git") || !(location->cube || location->is_query))))
+        return access_check_owner(request, "use this file", error);
+    g_autoptr(View) view = access_view(request, location->cube, right, VIEW_NOW, error);
+    if (!view || !location->file || right != CUBOIDFS_READ)
+        return view != NULL;
+    if (location->is_query)
+        return access_allows(request, view, right) ||
+               error_set(error, ERROR_DENIED, "saved queries need access.read in config.ini");
+    return !has_secrets(view) || cuboidfs_permits(request, location->cube, CUBOIDFS_EDIT, error);
+}
+
+/* Editors may finish a save during a shutdown. */
+static bool check_not_read_only(const CuboidfsStore *store, Error *error)
+{
+    return !store->options.read_only || store_check_writable(store, error);
+}
+
+bool cuboidfs_permits_file(CuboidfsRequest *request, const char *path, CuboidfsRight right, CuboidfsError *error)
+{
+    if (right != CUBOIDFS_READ && !check_not_read_only(request->store, error))
+        return false;
+    if (!request_is_guest(request))
+        return true;
+    g_auto(Location) location = locate(path);
+    return permits_guest(request, &location, right, error);
+}
+
+bool cuboidfs_edit_begin(CuboidfsRequest *request, const char *path, CuboidfsError *error)
+{
+    if (!cuboidfs_permits_file(request, path, CUBOIDFS_EDIT, error))
+        return false;
+    g_auto(Location) location = locate(path);
+    if (!request_is_guest(request) || !location.cube)
+        return true;
+    g_autoptr(View) view = catalog_view(request->store, location.cube, VIEW_NOW, error);
+    request->edit = view ? guest_edit_begin(view->entry, error) : NULL;
+    return request->edit != NULL;
+}
+
+void cuboidfs_edit_end(CuboidfsRequest *request)
+{
+    g_clear_pointer(&request->edit, guest_edit_end);
+}
+
+static bool is_valid(CuboidfsRequest *request, const char *path, Error *fault)
+{
+    g_auto(Location) location = locate(path);
+    if (!location.file || location.is_deeper)
+        return true;
+    if (location.is_query)
+        return !g_str_has_suffix(path, ".sql") || saved_check(request, path, fault);
+    /* An editor that has moved the file away may list the folder before it writes the new one. */
+    g_autofree char *whole = g_build_filename(request->store->path, path, NULL);
+    ViewTiming timing = g_file_test(whole, G_FILE_TEST_EXISTS) ? VIEW_SAVED : VIEW_NOW;
+    g_autoptr(View) view = catalog_view(request->store, location.cube, timing, fault);
+    for (EditableFile file = 0; view && file < FILE_COUNT; file++) {
+        if (view->faults[file] && g_str_equal(view->entry->documents[file].name, path)) {
+            *fault = *view->faults[file];
+            return false;
+        }
+    }
+    return true;
+}
+
+const CuboidfsResult *cuboidfs_file_error(CuboidfsRequest *request, const char *path, CuboidfsError *error)
+{
+    Error fault;
+    if (!cuboidfs_permits_file(request, path, CUBOIDFS_READ, error))
+        return NULL;
+    if (is_valid(request, path, &fault)) {
+        error_set(error, ERROR_UNKNOWN_NAME, "\"%s\" is valid", path);
+        return NULL;
+    }
+    char text[CUBOIDFS_ERROR_TEXT_MAX];
+    g_autofree char *line = g_strconcat(cuboidfs_error_text(&fault, text), "\n", NULL);
+    return result_of_text(line, strlen(line));
+}

@@ -1,0 +1,197 @@
+#include "service/guest.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+
+struct GuestEdit {
+    Entry *entry;
+    File *lock;
+    char *texts_before[FILE_COUNT];
+};
+
+static char *record_path(const Document *document, const char *suffix)
+{
+    return g_strconcat(document->store->data_path, "/guests/", document->name, suffix, NULL);
+}
+
+/* While this exists, an edit is under way or could not be recorded, so any text may be a guest's. */
+static char *flag_path(const Document *document)
+{
+    return record_path(document, ".editing");
+}
+
+static char *paths_path(const Entry *entry)
+{
+    return record_path(&entry->documents[FILE_DEFINITION], ".paths");
+}
+
+static File *lock_guests(const CuboidfsStore *store, int operation, Error *error)
+{
+    g_autoptr(File) folder = file_open(store->data_path, O_RDONLY | O_DIRECTORY, error);
+    if (folder && TEMP_FAILURE_RETRY(flock(folder->fd, operation)) != 0) {
+        error_set_errno(error, "cannot lock \"%s\"", store->data_path);
+        return NULL;
+    }
+    return g_steal_pointer(&folder);
+}
+
+File *guests_hold_off(const CuboidfsStore *store)
+{
+    Error ignored;
+    return lock_guests(store, LOCK_SH, &ignored);
+}
+
+/* A missing file counts as an empty one, as it does for a judge. NULL if it cannot be read. */
+static char *current_text(const Document *document)
+{
+    Error ignored;
+    char *text = NULL;
+    return text_file_load(document->path, &text, &ignored) && !text ? g_strdup("") : text;
+}
+
+static bool flag_documents(const Entry *entry, Error *error)
+{
+    for (EditableFile file = 0; file < FILE_COUNT; file++) {
+        g_autofree char *flag = flag_path(&entry->documents[file]);
+        g_autofree char *folder = g_path_get_dirname(flag);
+        g_autoptr(File) made = file_make_folders(folder, error) ? file_open(flag, O_WRONLY | O_CREAT, error) : NULL;
+        if (!made)
+            return false;
+    }
+    return true;
+}
+
+GuestEdit *guest_edit_begin(Entry *entry, Error *error)
+{
+    g_autoptr(File) lock = lock_guests(entry->store, LOCK_EX, error);
+    if (!lock)
+        return NULL;
+    GuestEdit *edit = g_new0(GuestEdit, 1);
+    edit->entry = entry;
+    edit->lock = g_steal_pointer(&lock);
+    for (EditableFile file = 0; file < FILE_COUNT; file++) {
+        g_autofree char *flag = flag_path(&entry->documents[file]);
+        if (!g_file_test(flag, G_FILE_TEST_EXISTS))
+            edit->texts_before[file] = current_text(&entry->documents[file]);
+    }
+    if (!flag_documents(entry, error))
+        g_clear_pointer(&edit, guest_edit_end);
+    return edit;
+}
+
+void guest_edit_end(GuestEdit *edit)
+{
+    for (EditableFile file = 0; file < FILE_COUNT; file++) {
+        Error ignored;
+        const Document *document = &edit->entry->documents[file];
+        g_autofree char *before = edit->texts_before[file], *text = current_text(document);
+        g_autofree char *record = record_path(document, ""), *flag = flag_path(document);
+        if (text && (g_strcmp0(text, before) == 0 || text_file_save(record, text, &ignored)))
+            file_remove(flag, &ignored);
+    }
+    file_close(edit->lock);
+    g_free(edit);
+}
+
+static bool is_by_guest(const Document *document, const char *text)
+{
+    Error ignored;
+    g_autofree char *record = record_path(document, ""), *flag = flag_path(document);
+    g_autofree char *recorded = NULL;
+    return g_file_test(flag, G_FILE_TEST_EXISTS) || !text_file_load(record, &recorded, &ignored) ||
+           g_strcmp0(recorded, text) == 0;
+}
+
+bool guest_judge_settings(const Document *document, const char *text, const Settings *settings, Error *error)
+{
+    if (!is_by_guest(document, text))
+        return true;
+    AUTO_SETTINGS *trusted =
+        settings_new(NULL, &(SettingsLayer){document->name, document->kept ? document->kept : ""}, error);
+    return trusted && settings_keep_privileges(settings, trusted, error);
+}
+
+/* The fact's source comes first, then each lookup's. */
+static const SourceSpec *source_at(const Definition *definition, size_t index)
+{
+    if (index > definition->lookup_count)
+        return NULL;
+    return index ? &definition->lookups[index - 1].source : &definition->source;
+}
+
+static bool is_same_place(const SourceSpec *a, const SourceSpec *b)
+{
+    return g_strcmp0(a->path, b->path) == 0 && g_strcmp0(a->kafka, b->kafka) == 0 &&
+           g_strcmp0(a->topic, b->topic) == 0 && g_strcmp0(a->postgres, b->postgres) == 0 &&
+           g_strcmp0(a->query, b->query) == 0;
+}
+
+static bool reads_already(const Definition *definition, const SourceSpec *source)
+{
+    for (size_t i = 0; source_at(definition, i); i++)
+        if (is_same_place(source_at(definition, i), source))
+            return true;
+    return false;
+}
+
+bool guest_note_path(const Entry *entry, const char *path, Error *error)
+{
+    g_autofree char *file = paths_path(entry), *known = NULL;
+    if (!text_file_load(file, &known, error))
+        return false;
+    g_auto(GStrv) paths = g_strsplit(known ? known : "", "\n", -1);
+    g_autofree char *all = g_strconcat(path, "\n", known, NULL);
+    return g_strv_contains((const char *const *)paths, path) || entry->store->options.read_only ||
+           text_file_save(file, all, error);
+}
+
+static bool judge_new_source(const Entry *entry, const Definition *definition, const SourceSpec *source, Error *error)
+{
+    if (!source->kafka && !source->postgres)
+        return !source->path || guest_note_path(entry, source->path, error);
+    error_set(error, ERROR_DENIED, "only the mounting user may add or change a source on a server");
+    error_hint(error, "undo that change, or ask them to make it");
+    return error_place(error, definition->file, source->line);
+}
+
+bool guest_judge_definition(Entry *entry, const char *text, const Definition *definition, Error *error)
+{
+    const Document *document = &entry->documents[FILE_DEFINITION];
+    if (!is_by_guest(document, text))
+        return true;
+    g_autoptr(Arena) arena = arena_new(NULL);
+    const Definition *trusted =
+        definition_parse(arena, document->name, slice_of(document->kept ? document->kept : ""), error);
+    if (!trusted)
+        return false;
+    for (size_t i = 0; source_at(definition, i); i++)
+        if (!reads_already(trusted, source_at(definition, i)) &&
+            !judge_new_source(entry, definition, source_at(definition, i), error))
+            return false;
+    return true;
+}
+
+const char *const *guest_roots(const CuboidfsStore *store, const Settings *settings, Arena *arena)
+{
+    const char **roots = NULL;
+    size_t count = 0;
+    for (const char *const *root = settings->server.source_roots; *root; root++) {
+        const char *whole = g_path_is_absolute(*root) ? *root : arena_printf(arena, "%s/%s", store->path, *root);
+        const char *real = arena_own(arena, realpath(whole, NULL), free);
+        if (real)
+            ARENA_PUSH(arena, roots, count, real);
+    }
+    ARENA_PUSH(arena, roots, count, NULL);
+    return roots;
+}
+
+void guest_confine(const Entry *entry, const Settings *settings, Arena *arena, BuildSite *site)
+{
+    Error ignored;
+    g_autofree char *file = paths_path(entry), *known = NULL;
+    if (!text_file_load(file, &known, &ignored) || !known)
+        return;
+    site->confined_paths = arena_own(arena, g_strsplit(known, "\n", -1), (void (*)(void *))g_strfreev);
+    site->roots = guest_roots(entry->store, settings, arena);
+}

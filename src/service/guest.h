@@ -1,0 +1,28 @@
+/* What editors other than the owner may write.
+ *
+ * The daemon writes every file as the owner, so the store records which text a guest left in each file. That text is
+ * valid only if it leaves access and servers as the last valid version has them. Source paths that it adds are
+ * recorded too, and are read only from server.source_roots. */
+#pragma once
+
+#include "base/file.h"
+#include "service/catalog.h"
+
+/* Until the file is closed, no guest's edit is under way in any process. May return NULL. */
+File *guests_hold_off(const CuboidfsStore *store);
+
+/* Both pass any text that no guest wrote. Call them while guests are held off. */
+bool guest_judge_settings(const Document *document, const char *text, const Settings *settings, Error *error);
+bool guest_judge_definition(Entry *entry, const char *text, const Definition *definition, Error *error);
+
+/* Records that a guest chose this source path. */
+bool guest_note_path(const Entry *entry, const char *path, Error *error);
+
+/* Sets the site's confined paths and roots. */
+void guest_confine(const Entry *entry, const Settings *settings, Arena *arena, BuildSite *site);
+
+/* server.source_roots, absolute and with links resolved. */
+const char *const *guest_roots(const CuboidfsStore *store, const Settings *settings, Arena *arena);
+
+GuestEdit *guest_edit_begin(Entry *entry, Error *error);
+void guest_edit_end(GuestEdit *edit);

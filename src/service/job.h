@@ -1,0 +1,40 @@
+/* Jobs: queued by name, run on threads of their own, and recorded in the store. */
+#pragma once
+
+#include "service/catalog.h"
+#include "service/job_record.h"
+
+/* A verb that runs as a job. */
+typedef struct {
+    const char *name;
+    BuildVerb build_verb;
+    bool reads_sources; /* it builds the current definition, and its failure is the cube's state */
+    bool removes_cube;
+} JobKind;
+
+/* NULL if no job has this verb. */
+const JobKind *job_kind(const char *verb);
+
+Jobs *jobs_new(CuboidfsStore *store);
+void jobs_free(Jobs *jobs);
+
+typedef struct {
+    const JobKind *kind;
+    const char *argument; /* or NULL */
+    bool force, nowait;
+} JobOrder;
+
+/* Takes the view. Unless `nowait`, it waits and fails as the job does. Any failure is noted in errors.log. */
+bool job_run(CuboidfsRequest *request, View *view, const JobOrder *order, Error *error);
+
+/* Stops a job of any engine, and gives it a few seconds to end. */
+void job_cancel(Jobs *jobs, int64_t id);
+
+/* Copies of the records, of every engine's jobs, oldest first: a GArray of JobRecord. `cube` may be NULL for all. */
+GArray *jobs_list(Jobs *jobs, const char *cube);
+
+bool jobs_are_active(Jobs *jobs, const char *cube);
+
+/* Obeys other engines' cancellations, and takes over the jobs of those that died. True while another engine has a
+ * job, whose death no event may tell. */
+bool jobs_tend(Jobs *jobs);

@@ -1,0 +1,122 @@
+#include "service/job_record.h"
+
+#include "service/document.h"
+
+#include <fcntl.h>
+#include <stddef.h>
+
+#define AT(member) offsetof(JobRecord, member)
+#define MEMBER(Type, record, offset) (*(Type *)((char *)(record) + (offset)))
+
+/* A line has these, in this order, between tabs. */
+static const size_t texts[] = {AT(cube), AT(verb), AT(argument), AT(queue), AT(server), AT(step), AT(error)};
+static const size_t numbers[] = {AT(force),      AT(uid),      AT(state),   AT(submitted_us),
+                                 AT(started_us), AT(ended_us), AT(permille)};
+
+const char *job_state_name(JobState state)
+{
+    static const char *const names[JOB_STATE_COUNT] = {"queued", "running", "done", "failed", "cancelled"};
+    return names[state];
+}
+
+JobRecord job_record_copy(const JobRecord *record)
+{
+    JobRecord copy = *record;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        char **text = &MEMBER(char *, &copy, texts[i]);
+        *text = g_strdup(*text ? *text : "");
+    }
+    return copy;
+}
+
+void job_record_clear(JobRecord *record)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_clear_pointer(&MEMBER(char *, record, texts[i]), g_free);
+}
+
+int64_t job_left_ms(const JobRecord *record)
+{
+    enum { TELLING_PERMILLE = 20 };
+    if (record->state != JOB_RUNNING || record->permille < TELLING_PERMILLE)
+        return -1;
+    return MAX(g_get_real_time() - record->started_us, 0) / 1000 * (1000 - record->permille) / record->permille;
+}
+
+char *job_path(const CuboidfsStore *store, int64_t id, const char *ending)
+{
+    return g_strdup_printf("%s/jobs/%" G_GINT64_FORMAT ".%s", store->data_path, id, ending);
+}
+
+bool job_record_append(const File *file, const JobRecord *record, Error *error)
+{
+    /* The first line end closes whatever a full disk or a crash left. */
+    g_autoptr(GString) line = g_string_new("\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autofree char *escaped = g_strescape(MEMBER(char *, record, texts[i]), NULL);
+        g_string_append_printf(line, "%s\t", escaped);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        g_string_append_printf(line, "%" G_GINT64_FORMAT "\t", MEMBER(int64_t, record, numbers[i]));
+    return file_append(file, line->str, line->len, error);
+}
+
+static bool parse_line(const char *line, JobRecord *record)
+{
+    g_auto(GStrv) fields = g_strsplit(line, "\t", -1);
+    if (g_strv_length(fields) != G_N_ELEMENTS(texts) + G_N_ELEMENTS(numbers) + 1)
+        return false;
+    job_record_clear(record);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        MEMBER(char *, record, texts[i]) = g_strcompress(fields[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        int64_t number = g_ascii_strtoll(fields[G_N_ELEMENTS(texts) + i], NULL, 10);
+        MEMBER(int64_t, record, numbers[i]) = CLAMP(number, 0, INT64_C(1) << 53);
+    }
+    record->state = MIN(record->state, JOB_CANCELLED);
+    record->permille = MIN(record->permille, 1000);
+    return true;
+}
+
+bool job_record_load(const CuboidfsStore *store, JobRecord *record)
+{
+    Error ignored;
+    g_autofree char *path = job_path(store, record->id, "job"), *text = NULL;
+    if (!text_file_load(path, &text, &ignored) || !text)
+        return false;
+    for (char *end; (end = strrchr(text, '\n')); *end = '\0')
+        if (parse_line(end + 1, record))
+            return true;
+    return false;
+}
+
+File *job_record_claim(const CuboidfsStore *store, int64_t id)
+{
+    g_autofree char *path = job_path(store, id, "job");
+    Error ignored;
+    return file_open_locked(path, store->options.read_only ? O_RDONLY : O_RDWR, &ignored);
+}
+
+static bool link_as_next(const CuboidfsStore *store, const char *draft, JobRecord *record, Error *error)
+{
+    for (;; record->id++) {
+        g_autofree char *path = job_path(store, record->id, "job");
+        if (file_link(draft, path, error))
+            return true;
+        if (error->code != ERROR_EXISTS)
+            return false;
+    }
+}
+
+File *job_record_create(const CuboidfsStore *store, JobRecord *record, Error *error)
+{
+    /* It gets its name only once it is locked and filled, so that nobody takes it for an orphan. */
+    g_autofree char *folder = g_build_filename(store->data_path, "jobs", NULL), *unique = g_uuid_string_random();
+    g_autofree char *draft = g_strdup_printf("%s/.%s", folder, unique);
+    g_autoptr(File) file =
+        file_make_folders(folder, error) ? file_open_locked(draft, O_RDWR | O_CREAT | O_EXCL, error) : NULL;
+    bool is_made = file && job_record_append(file, record, error) && link_as_next(store, draft, record, error);
+    Error ignored;
+    file_remove(draft, &ignored);
+    return is_made ? g_steal_pointer(&file) : NULL;
+}

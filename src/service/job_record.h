@@ -1,0 +1,46 @@
+/* A job as the store records it, for other engines and for later ones.
+ *
+ * .cuboidfs/jobs/ID.job has a line for each change, of which the last whole one counts. The engine that has the job
+ * holds a lock on that file, so an unfinished job with no lock has lost its engine. */
+#pragma once
+
+#include "base/file.h"
+#include "service/service.h"
+
+typedef enum { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_FAILED, JOB_CANCELLED, JOB_STATE_COUNT } JobState;
+
+const char *job_state_name(JobState state);
+
+/* It owns its texts, which are never NULL. Times are instants, or 0. */
+typedef struct {
+    int64_t id;
+    char *cube, *verb, *argument, *queue, *server, *step, *error;
+    int64_t force, uid;
+    int64_t state; /* a JobState */
+    int64_t submitted_us, started_us, ended_us;
+    int64_t permille;
+} JobRecord;
+
+static inline bool job_is_over(const JobRecord *record)
+{
+    return record->state >= JOB_DONE;
+}
+
+/* A NULL text becomes an empty one. */
+JobRecord job_record_copy(const JobRecord *record);
+void job_record_clear(JobRecord *record);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobRecord, job_record_clear)
+
+/* -1 if it cannot be told yet. */
+int64_t job_left_ms(const JobRecord *record);
+
+/* .cuboidfs/jobs/ID.ENDING; g_free it. */
+char *job_path(const CuboidfsStore *store, int64_t id, const char *ending);
+
+/* Gives the record the first free id from `record->id` on, and returns its file, locked. */
+File *job_record_create(const CuboidfsStore *store, JobRecord *record, Error *error);
+/* The file, locked; NULL if an engine has it. */
+File *job_record_claim(const CuboidfsStore *store, int64_t id);
+bool job_record_append(const File *file, const JobRecord *record, Error *error);
+/* Replaces all but the id. False if there is no such record. */
+bool job_record_load(const CuboidfsStore *store, JobRecord *record);

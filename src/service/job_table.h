@@ -1,0 +1,32 @@
+/* The jobs that this engine knows of, its own and other engines'. */
+#pragma once
+
+#include "service/job.h"
+
+typedef struct OwnJob OwnJob;
+
+typedef struct {
+    JobRecord record;
+    OwnJob *own;    /* while this engine runs it */
+    bool was_alive; /* another engine was seen to hold it */
+} Job;
+
+struct Jobs {
+    CuboidfsStore *store;
+    pthread_mutex_t lock; /* guards all of it, each Job included */
+    pthread_cond_t changed;
+    GPtrArray *all; /* by id */
+    int64_t last_id;
+    bool is_loaded;
+};
+
+/* These need the lock. */
+
+/* Reads what other engines have recorded since. */
+void jobs_load(Jobs *jobs);
+/* Records a new job, and returns its file. */
+File *jobs_add(Jobs *jobs, const JobRecord *record, Job **job, Error *error);
+
+/* From job.c, also under the lock: runs a job whose record's file this engine holds, and takes that file. */
+bool job_resume(Jobs *jobs, Job *job, File *file, Error *error);
+void job_stop(Job *job);

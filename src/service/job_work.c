@@ -1,0 +1,109 @@
+#include "service/job_work.h"
+
+#include "service/files.h"
+#include "service/guest.h"
+#include "service/saved.h"
+
+#include <fcntl.h>
+
+static const JobKind kinds[] = {
+    {"build", BUILD_UPDATE, .reads_sources = true}, {"refresh", BUILD_REFRESH, .reads_sources = true},
+    {"merge", .build_verb = BUILD_MERGE},           {"forget", .build_verb = BUILD_FORGET},
+    {"optimize", .build_verb = BUILD_OPTIMIZE},     {"purge", .build_verb = BUILD_PURGE},
+    {"drop", BUILD_PURGE, .removes_cube = true},
+};
+
+const JobKind *job_kind(const char *verb)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        if (g_str_equal(kinds[i].name, verb))
+            return &kinds[i];
+    return NULL;
+}
+
+JobLog job_log_open(const CuboidfsStore *store, int64_t id)
+{
+    Error ignored;
+    g_autofree char *path = job_path(store, id, "log");
+    return (JobLog){.file = file_open(path, O_WRONLY | O_CREAT, &ignored)};
+}
+
+void job_log_clear(JobLog *log)
+{
+    g_clear_pointer(&log->file, file_close);
+    g_clear_pointer(&log->step, g_free);
+}
+
+void job_log_line(JobLog *log, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    char time[FORMAT_MAX];
+    g_autofree char *line =
+        g_strdup_printf("%s %s\n", clock_text(time, g_get_real_time(), zone_host()), g_strdelimit(text, "\r\n", ' '));
+    Error ignored;
+    if (log->file)
+        file_append(log->file, line, strlen(line), &ignored);
+}
+
+void job_log_step(JobLog *log, const char *name)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (log->step)
+        job_log_line(log, "%s took %.3f s", log->step, (double)(now_us - log->step_started_us) / 1e6);
+    g_free(log->step);
+    log->step = g_strdup(name);
+    log->step_started_us = now_us;
+}
+
+Task *build_task_new(const View *view, bool background)
+{
+    return task_new(&(TaskOptions){
+        .parent_budget = view->entry->store->budget,
+        .memory_setting = "build.memory",
+        .memory_bytes = view->settings->build.memory_bytes,
+        .threads = view->settings->build.threads,
+        .background = background,
+    });
+}
+
+bool build_for(Entry *entry, const BuildRequest *request, Error *error)
+{
+    bool is_done = build_run(request, error);
+    if (entry->store->options.serve)
+        view_unref(entry_view(entry, VIEW_NOW));
+    return is_done;
+}
+
+/* The view is let go before the build, so that it keeps no replaced file on the disk. */
+static bool prepare(Entry *entry, const JobOrder *order, Arena *arena, BuildRequest *request, Error *error)
+{
+    g_autoptr(View) view = catalog_view(entry->store, entry->name, VIEW_SAVED, error);
+    if (!view || (order->kind->build_verb != BUILD_PURGE && !view_check_valid(view, error)))
+        return false;
+    request->settings = arena_own(arena, (void *)settings_ref(view->settings), (void (*)(void *))settings_unref);
+    request->site = view->site;
+    guest_confine(entry, view->settings, arena, &request->site);
+    budget_set_limit(task_budget(request->task), view->settings->build.memory_bytes);
+    if (order->kind->build_verb == BUILD_OPTIMIZE) {
+        request->recent = entry->wanted;
+        request->saved = arena_own(arena, wanted_log_new(), (void (*)(void *))wanted_log_free);
+        saved_note_wanted(entry, request->saved);
+    }
+    request->definition = order->kind->reads_sources ? view_definition(view, arena, error) : NULL;
+    return request->definition || !order->kind->reads_sources;
+}
+
+bool job_work(Entry *entry, const JobOrder *order, Task *task, BuildObserver observer, Error *error)
+{
+    g_autoptr(Arena) arena = arena_new(NULL);
+    BuildRequest request = {.verb = order->kind->build_verb,
+                            .argument = order->argument,
+                            .force = order->force,
+                            .task = task,
+                            .observer = observer};
+    return prepare(entry, order, arena, &request, error) && build_for(entry, &request, error) &&
+           (!order->kind->removes_cube || cube_remove(entry, error));
+}

@@ -1,0 +1,76 @@
+#include "service/keeper.h"
+
+#include "service/follower.h"
+#include "service/job.h"
+#include "service/run.h"
+#include "service/watcher.h"
+
+enum { RETRY_MS = 250 };
+
+struct Keeper {
+    CuboidfsStore *store;
+    pthread_t thread;
+    _Atomic bool is_stopped;
+};
+
+static bool notice_job(G_GNUC_UNUSED void *context, const char *name, G_GNUC_UNUSED uint32_t mask)
+{
+    return !name || !g_str_has_suffix(name, ".log");
+}
+
+static bool is_new(const View *view)
+{
+    uint64_t tended_version = view->entry->tended_version;
+    view->entry->tended_version = view->version;
+    return tended_version != view->version;
+}
+
+/* True if it should be done again soon. */
+static bool tend(Keeper *keeper)
+{
+    CuboidfsStore *store = keeper->store;
+    bool is_unsettled = false;
+    g_autoptr(View) top = entry_tend(store->top, &is_unsettled);
+    if (is_new(top))
+        g_ptr_array_unref(catalog_views(store, VIEW_NOW));
+    uint64_t cache_bytes = settings_cache_bytes(top->settings);
+    g_autoptr(GPtrArray) entries = catalog_entries(store);
+    for (unsigned i = 0; i < entries->len && !keeper->is_stopped; i++) {
+        g_autoptr(View) view = entry_tend(entries->pdata[i], &is_unsettled);
+        if (is_new(view))
+            follower_start_if_needed(view);
+        cache_bytes = MAX(cache_bytes, settings_cache_bytes(view->settings));
+    }
+    is_unsettled |= jobs_tend(store->jobs);
+    return cache_trim(store->cache, cache_bytes) || is_unsettled;
+}
+
+static void *run(void *argument)
+{
+    Keeper *keeper = argument;
+    CuboidfsStore *store = keeper->store;
+    g_autofree char *jobs = g_build_filename(store->data_path, "jobs", NULL);
+    watcher_add(store->watcher, jobs, IN_CREATE | IN_MOVED_TO, notice_job, NULL);
+    while (!keeper->is_stopped)
+        watcher_wait(store->watcher, tend(keeper) ? RETRY_MS : -1);
+    return NULL;
+}
+
+Keeper *keeper_start(CuboidfsStore *store, Error *error)
+{
+    Keeper *keeper = g_new0(Keeper, 1);
+    keeper->store = store;
+    if (!thread_start(&keeper->thread, run, keeper, error))
+        g_clear_pointer(&keeper, g_free);
+    return keeper;
+}
+
+void keeper_stop(Keeper *keeper)
+{
+    if (!keeper)
+        return;
+    keeper->is_stopped = true;
+    watcher_wake(keeper->store->watcher);
+    pthread_join(keeper->thread, NULL);
+    g_free(keeper);
+}

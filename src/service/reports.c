@@ -1,0 +1,128 @@
+#include "service/reports.h"
+
+#include "service/access.h"
+#include "service/control.h"
+#include "service/job.h"
+#include "service/journal.h"
+#include "service/run.h"
+
+bool page_add_row(Page *page, const char *const *cells, size_t count, Error *error)
+{
+    g_auto(Buffer) line = {0};
+    if (!csv_append_row(&line, cells, count, error))
+        return false;
+    g_string_append_len(page->text, line.data, (gssize)line.length);
+    return true;
+}
+
+const char *page_number(Page *page, uint64_t number)
+{
+    return arena_printf(page->arena, "%" G_GUINT64_FORMAT, number);
+}
+
+const char *page_time(Page *page, int64_t instant_us)
+{
+    return instant_us ? clock_text(arena_alloc(page->arena, FORMAT_MAX), instant_us, view_zone(page->view)) : NULL;
+}
+
+static bool help_print(Page *page, G_GNUC_UNUSED Error *error)
+{
+    control_print_help(page->text, page->view->entry->name != NULL);
+    return true;
+}
+
+static bool errors_print(Page *page, G_GNUC_UNUSED Error *error)
+{
+    journal_print(page->request, page->text);
+    return true;
+}
+
+static bool effective_print(Page *page, G_GNUC_UNUSED Error *error)
+{
+    g_autofree char *text = settings_effective(page->view->settings);
+    g_string_append(page->text, text);
+    return true;
+}
+
+typedef struct {
+    const char *name;
+    bool of_cube;
+    bool (*print)(Page *page, Error *error);
+    ViewTiming timing;
+} Report;
+
+static const Report reports[] = {
+    {"control", false, help_print, VIEW_NOW},
+    {"errors.log", false, errors_print, VIEW_NOW},
+    {"jobs.csv", false, jobs_print, VIEW_NOW},
+    {"metrics.txt", false, metrics_print, VIEW_NOW},
+    {"running.csv", false, running_print, VIEW_NOW},
+    {"servers.csv", false, servers_print, VIEW_NOW},
+    {"columns.csv", true, columns_print, VIEW_NOW},
+    {"control", true, help_print, VIEW_NOW},
+    {"cuboids.csv", true, cuboids_print, VIEW_NOW},
+    {"cuboids.svg", true, lattice_print, VIEW_NOW},
+    {"effective.ini", true, effective_print, VIEW_SAVED},
+    {"rejects.csv", true, rejects_print, VIEW_NOW},
+    {"segments.csv", true, segments_print, VIEW_NOW},
+    {"sources.csv", true, sources_print, VIEW_NOW},
+    {"status", true, status_print, VIEW_SAVED},
+};
+
+const char *cuboidfs_report_name(bool of_cube, unsigned index)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
+        if (reports[i].of_cube == of_cube && index-- == 0)
+            return reports[i].name;
+    return NULL;
+}
+
+static const Report *find_report(bool of_cube, const char *name, Error *error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
+        if (reports[i].of_cube == of_cube && g_str_equal(reports[i].name, name))
+            return &reports[i];
+    error_set(error, ERROR_UNKNOWN_NAME, "there is no generated file \"%s\"", name);
+    return NULL;
+}
+
+const CuboidfsResult *cuboidfs_report(CuboidfsRequest *request, const char *cube, const char *name,
+                                      CuboidfsError *error)
+{
+    const Report *report = find_report(cube != NULL, name, error);
+    g_autoptr(View) view = report ? access_view(request, cube, CUBOIDFS_READ, report->timing, error) : NULL;
+    if (!view)
+        return NULL;
+    g_autoptr(Arena) arena = arena_new(NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (report->print(&(Page){request, view, arena, text}, error))
+        return result_of_text(text->str, text->len);
+    request_fail(request, error);
+    return NULL;
+}
+
+char **cuboidfs_job_logs(CuboidfsRequest *request, CuboidfsError *error)
+{
+    if (!cuboidfs_permits(request, NULL, CUBOIDFS_READ, error))
+        return NULL;
+    g_autoptr(GArray) records = jobs_list(request->store->jobs, NULL);
+    GPtrArray *names = g_ptr_array_new();
+    for (unsigned i = 0; i < records->len; i++) {
+        const JobRecord *record = &g_array_index(records, JobRecord, i);
+        if (access_may_see(request, record->cube, (uid_t)record->uid))
+            g_ptr_array_add(names, g_strdup_printf("%" G_GINT64_FORMAT ".log", record->id));
+    }
+    return names_finish(names);
+}
+
+const CuboidfsResult *cuboidfs_job_log(CuboidfsRequest *request, const char *name, CuboidfsError *error)
+{
+    g_auto(JobRecord) record = {.id = g_ascii_strtoll(name, NULL, 10)};
+    g_autofree char *path = job_path(request->store, record.id, "log"), *text = NULL;
+    if (!g_str_equal(strrchr(path, '/') + 1, name) || !job_record_load(request->store, &record) ||
+        !access_may_see(request, record.cube, (uid_t)record.uid)) {
+        error_set(error, ERROR_UNKNOWN_NAME, "no job has the log \"%s\"", name);
+        return NULL;
+    }
+    return text_file_load(path, &text, error) ? result_of_text(text, text ? strlen(text) : 0) : NULL;
+}
