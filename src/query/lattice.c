@@ -36,10 +36,7 @@ static int compare_boxes(const void *a, const void *b)
 
 static bool holds(const Relation *relation, uint32_t field)
 {
-    for (size_t i = 0; i < relation->held_count; i++)
-        if (relation->held[i] == field)
-            return true;
-    return false;
+    return relation_column(relation, field) != SIZE_MAX;
 }
 
 static bool contains(const Cube *cube, const Cuboid *outer, const Cuboid *inner)

@@ -50,13 +50,7 @@ static PathItem *add_item(const Path *path, PathItems *list, const char *typed)
 
 static bool find_column(const Path *path, PathItem *item, Error *error)
 {
-    const Cube *cube = path->cube;
-    const char *dot = strchr(item->name, '.');
-    const char *lookup = dot ? arena_string(path->query->arena, (Slice){item->name, dot - item->name}) : NULL;
-    item->column = cube_find_column(cube, NULL, item->name, error);
-    for (size_t i = 0; lookup && !item->column && i < cube->lookup_count; i++)
-        if (name_equal(cube->lookups[i].name, lookup))
-            item->column = cube_find_column(cube, lookup, dot + 1, error);
+    item->column = cube_find_column(path->cube, NULL, item->name, error);
     return item->column;
 }
 

@@ -33,7 +33,7 @@ static bool follows_period(const CubeColumn *column, Grain grain)
 {
     if (column->role != COLUMN_TIME || grain == GRAIN_NONE)
         return false;
-    return grain <= (column->op == OP_HOUR_OF_DAY ? GRAIN_HOUR : column->op == OP_DAY_OF_WEEK ? GRAIN_DAY : GRAIN_YEAR);
+    return column->op == OP_FUNCTION || column->op == OP_TRUNCATE || grain <= cube_column_grain(column);
 }
 
 bool path_filter(const Path *path, Grain previous_grain, const Expr **filter, Error *error)

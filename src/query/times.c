@@ -255,9 +255,7 @@ static Buckets find_buckets(const Cube *cube, const Cuboid *cuboid)
 {
     const Relation *relation = &cuboid->relation;
     Buckets buckets = {cuboid->time_zone ? cuboid->time_zone : zone_utc(), cuboid->time_grain, FAR_US, -FAR_US};
-    size_t column = 0;
-    while (relation->held[column] != cube->time_field)
-        column++;
+    size_t column = relation_column(relation, cube->time_field);
     int64_t unit = unit_us(cube->fields[cube->time_field].type);
     for (size_t run = 0; run < relation->run_count; run++) {
         Bounds bounds = table_bounds(relation->runs[run], column);
