@@ -14,6 +14,7 @@ AC_PROG_LN_S
 
 PKG_CHECK_MODULES([ENGINE], [glib-2.0 >= 2.68 inih libzstd liblz4 zlib libisal libxxhash libprotobuf-c yajl])
 PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.14])
+AC_DEFINE([FUSE_USE_VERSION], [314], [The libfuse API that the code is written for.])
 PKG_CHECK_MODULES([CHECK], [check])
 
 AC_DEFUN([REQUIRE_LIBRARY], [AC_SEARCH_LIBS([$1], [$2], [], [AC_MSG_ERROR([lib$2 is missing; on Debian, install $3])])])
