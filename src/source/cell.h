@@ -48,6 +48,3 @@ static inline bool cell_is_word(Slice cell, const char *word)
 
 /* `words` ends with NULL. */
 bool cell_is_any_word(Slice cell, const char *const *words);
-
-/* Whether two column names are the same, in any letter case and however their accents are composed. */
-bool cell_names_match(const char *a, const char *b);

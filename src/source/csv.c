@@ -106,15 +106,20 @@ static void check_lines(const Input *input, Chunk *chunk, Strip *strip, size_t r
     }
 }
 
-/* A spreadsheet's row of totals would count everything twice. */
+static bool starts_with_total(const Chunk *chunk, size_t record)
+{
+    return cell_is_any_word(cell_trim(csv_unquote(chunk->arena, csv_cell(&chunk->scan, record, 0))), total_words);
+}
+
+/* A spreadsheet's last row of totals would count everything twice. Among other such rows it is a category. */
 static void check_totals(const Input *input, const Chunk *chunk, Strip *strip, size_t row)
 {
     const Scan *scan = &chunk->scan;
     size_t record = strip->records[row];
-    if (!cell_is_any_word(cell_trim(csv_unquote(chunk->arena, csv_cell(scan, record, 0))), total_words))
+    if (!starts_with_total(chunk, record))
         return;
-    for (size_t later = record + 1; later < scan->record_count; later++) {
-        if (!is_skipped(input, scan, later))
+    for (size_t other = 0; other < scan->record_count; other++) {
+        if (other < record ? starts_with_total(chunk, other) : other > record && !is_skipped(input, scan, other))
             return;
     }
     size_t filled = 0;

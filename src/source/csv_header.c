@@ -229,8 +229,13 @@ static bool read_name(Input *input, Slice text, size_t field, Error *error)
         return error_hint(error, "set encoding, for example encoding = %s",
                           memchr(text.data, '\0', text.length) ? "utf-16le" : "windows-1252");
     }
+    if (text.length == 0) {
+        input->names[field] = arena_printf(input->arena, "column%zu", field + 1);
+        return true;
+    }
+    /* With accents composed, as keyboards type them and macOS does not store them. */
     input->names[field] =
-        text.length ? arena_string(input->arena, text) : arena_printf(input->arena, "column%zu", field + 1);
+        arena_own(input->arena, g_utf8_normalize(text.data, (gssize)text.length, G_NORMALIZE_NFC), g_free);
     return true;
 }
 
@@ -258,7 +263,7 @@ static bool read_names(Input *input, const Sample *sample, bool has_header, Erro
 static bool repeats_names(const Input *input, const Sample *sample)
 {
     for (size_t field = 0; field < input->name_count; field++) {
-        if (!cell_names_match(arena_string(input->arena, text_at(sample, 0, field)), input->names[field]))
+        if (!name_equal(arena_string(input->arena, text_at(sample, 0, field)), input->names[field]))
             return false;
     }
     return true;

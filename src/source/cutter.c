@@ -93,7 +93,7 @@ static bool start_cutting(Cutter *cutter, Error *error)
     cutter->head_hash = prefix_head_hash(cutter->seed, head.data, head.length);
     cutter->lines =
         from->bytes > first_offset ? from->lines : scan_count_lines((Slice){head.data, first_offset}, input->rules);
-    if (!input->head_is_whole)
+    if (!input->head_is_whole && head.length)
         size_pieces(cutter, head.length - first_offset,
                     scan_count_lines((Slice){head.data + first_offset, head.length - first_offset}, input->rules));
 

@@ -19,32 +19,44 @@ static void advance(DecoderStep *step, size_t input_bytes, size_t output_bytes)
     step->room_bytes -= output_bytes;
 }
 
+/* isal_inflate forgets a header that arrives in two pieces, so it is read apart. */
+typedef struct {
+    struct inflate_state inflater;
+    struct isal_gzip_header header;
+    enum { GZIP_BETWEEN_MEMBERS, GZIP_IN_HEADER, GZIP_IN_DATA } place;
+} Gzip;
+
 static void *gzip_start(G_GNUC_UNUSED const char *encoding)
 {
-    struct inflate_state *state = g_new(struct inflate_state, 1);
-    isal_inflate_init(state);
-    state->crc_flag = ISAL_GZIP;
-    return state;
+    Gzip *gzip = g_new(Gzip, 1);
+    gzip->place = GZIP_BETWEEN_MEMBERS;
+    return gzip;
 }
 
-static bool gzip_step(void *opaque, DecoderStep *step)
+static bool gzip_step(void *state, DecoderStep *step)
 {
-    struct inflate_state *state = opaque;
-    if (state->block_state == ISAL_BLOCK_FINISH) { /* another member may follow, or padding */
-        while (step->input.length && *step->input.data == '\0')
+    Gzip *gzip = state;
+    struct inflate_state *inflater = &gzip->inflater;
+    if (gzip->place == GZIP_BETWEEN_MEMBERS) {
+        while (step->input.length && *step->input.data == '\0') /* padding */
             advance(step, 1, 0);
         if (!step->input.length)
             return true;
-        isal_inflate_reset(state);
-        state->crc_flag = ISAL_GZIP;
+        isal_inflate_init(inflater);
+        inflater->crc_flag = ISAL_GZIP_NO_HDR_VER;
+        gzip->header = (struct isal_gzip_header){0};
+        gzip->place = GZIP_IN_HEADER;
     }
-    state->next_in = (uint8_t *)step->input.data;
-    state->avail_in = (uint32_t)step->input.length;
-    state->next_out = (uint8_t *)step->output;
-    state->avail_out = (uint32_t)step->room_bytes;
-    int result = isal_inflate(state);
-    advance(step, step->input.length - state->avail_in, step->room_bytes - state->avail_out);
-    step->is_midway = state->block_state != ISAL_BLOCK_FINISH;
+    inflater->next_in = (uint8_t *)step->input.data;
+    inflater->avail_in = (uint32_t)step->input.length;
+    inflater->next_out = (uint8_t *)step->output;
+    inflater->avail_out = (uint32_t)step->room_bytes;
+    int result =
+        gzip->place == GZIP_IN_HEADER ? isal_read_gzip_header(inflater, &gzip->header) : isal_inflate(inflater);
+    if (result == ISAL_DECOMP_OK)
+        gzip->place = inflater->block_state == ISAL_BLOCK_FINISH ? GZIP_BETWEEN_MEMBERS : GZIP_IN_DATA;
+    advance(step, step->input.length - inflater->avail_in, step->room_bytes - inflater->avail_out);
+    step->is_midway = gzip->place != GZIP_BETWEEN_MEMBERS;
     return result >= 0;
 }
 

@@ -7,17 +7,8 @@ typedef struct {
     const Source *source;
     Arena *arena;
     SourceLayout *layout;
-    GHashTable *seen; /* names as spelled */
+    GHashTable *seen;
 } Describing;
-
-static bool is_listed(const SourceLayout *layout, const char *name)
-{
-    for (size_t i = 0; i < layout->count; i++) {
-        if (cell_names_match(layout->names[i], name))
-            return true;
-    }
-    return false;
-}
 
 /* The first file's names are all kept, repeats too, since they give the order of cells in events. */
 static void add_names(Describing *describing, const char *const *names, size_t count, bool keeps_repeats)
@@ -25,7 +16,7 @@ static void add_names(Describing *describing, const char *const *names, size_t c
     SourceLayout *layout = describing->layout;
     keeps_repeats &= layout->count == 0;
     for (size_t i = 0; i < count && layout->count < COLUMNS_MAX; i++) {
-        if (!keeps_repeats && (g_hash_table_contains(describing->seen, names[i]) || is_listed(layout, names[i])))
+        if (!keeps_repeats && g_hash_table_contains(describing->seen, names[i]))
             continue;
         ARENA_PUSH(describing->arena, layout->names, layout->count, arena_strdup(describing->arena, names[i]));
         g_hash_table_add(describing->seen, (char *)layout->names[layout->count - 1]);
@@ -92,7 +83,7 @@ static Describing start_describing(const Source *source, Arena *arena, SourceLay
 bool source_describe(const Source *source, Arena *arena, const SourceFile *files, size_t file_count, bool every_row,
                      SourceLayout *layout, Error *error)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) seen = name_table_new();
     Describing describing = start_describing(source, arena, layout, seen);
     for (size_t i = 0; i < file_count; i++) {
         bool is_near_end = i < FILES_AT_EACH_END || file_count - i <= FILES_AT_EACH_END;
@@ -107,7 +98,7 @@ bool source_describe(const Source *source, Arena *arena, const SourceFile *files
 
 bool source_describe_events(const Source *source, Arena *arena, Slice text, SourceLayout *layout, Error *error)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) seen = name_table_new();
     Describing describing = start_describing(source, arena, layout, seen);
     g_auto(Buffer) copy = {.budget = task_budget(source->task)};
     layout->is_partial = true;

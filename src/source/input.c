@@ -35,6 +35,8 @@ static bool has_lines(const Buffer *head, size_t count)
 static bool read_head(Input *input, Error *error)
 {
     Buffer *head = &input->head;
+    if (content_copy(input->content)) /* its columns are known without running it */
+        return buffer_reserve(head, 1, error);
     size_t bytes = content_is_plain(input->content) ? MIN(HEAD_BYTES, input->file->bytes + 1) : HEAD_BYTES;
     do {
         size_t read_bytes;
@@ -82,7 +84,7 @@ static bool open_format(Input *input, Error *error)
     input->content = content_open(input->source, input->file, error);
     if (!input->content || !read_head(input, error))
         return false;
-    if (input->head.length >= strlen(byte_order_mark) && input->file->path &&
+    if (input->head.length >= strlen(byte_order_mark) &&
         memcmp(input->head.data, byte_order_mark, strlen(byte_order_mark)) == 0)
         input->data_offset = strlen(byte_order_mark);
     Slice head = {input->head.data + input->data_offset, input->head.length - input->data_offset};
@@ -111,7 +113,7 @@ static bool find_field(const Input *input, Binding *binding, Error *error)
     for (size_t i = 0; i < input->name_count && !input->has_open_names; i++) {
         if ((*input->names[i] | 0x20) != (*binding->name | 0x20) && (signed char)*binding->name > 0)
             continue;
-        if (!cell_names_match(input->names[i], binding->name))
+        if (!name_equal(input->names[i], binding->name))
             continue;
         bool is_exact = strcmp(input->names[i], binding->name) == 0;
         binding->field = is_exact || !matches ? i : binding->field;
@@ -128,7 +130,7 @@ static void find_partition(const Input *input, Binding *binding)
 {
     for (size_t i = 0; i < input->partition_count; i++) {
         const char *value = input->partitions[i].value;
-        if (cell_names_match(input->partitions[i].key, binding->name))
+        if (name_equal(input->partitions[i].key, binding->name))
             binding->constant = value ? slice_of(value) : CELL_NULL;
     }
 }

@@ -127,7 +127,7 @@ static void match_columns(const Parser *parser, Key *key)
     key->leads_to_column = !parser->bindings && length < JSON_NAME_MAX_BYTES;
     for (size_t i = 0; i < parser->binding_count; i++) {
         const char *wanted = parser->bindings[i].name;
-        if (cell_names_match(wanted, key->name) && !key->is_exact) {
+        if (name_equal(wanted, key->name) && !key->is_exact) {
             key->column = i;
             key->is_exact = strcmp(wanted, key->name) == 0;
         }

@@ -10,10 +10,11 @@
     X(PQconninfoFree) \
     X(PQconnectStartParams) \
     X(PQconnectPoll) \
-    X(PQstatus) X(PQsocket) X(PQfinish) X(PQerrorMessage) X(PQsetNoticeProcessor) X(PQsendQueryParams) \
-        X(PQconsumeInput) X(PQisBusy) X(PQgetResult) X(PQresultStatus) X(PQresultErrorField) X(PQclear) X(PQnfields) \
-            X(PQfname) X(PQftype) X(PQgetCopyData) X(PQfreemem) X(PQsendPrepare) X(PQsendDescribePrepared) \
-                X(PQgetCancel) X(PQcancel) X(PQfreeCancel)
+    X(PQstatus) \
+    X(PQsocket) X(PQfinish) X(PQerrorMessage) X(PQsetNoticeProcessor) X(PQsendQueryParams) X(PQconsumeInput) \
+        X(PQisBusy) X(PQgetResult) X(PQresultStatus) X(PQresultErrorField) X(PQclear) X(PQnfields) X(PQfname) \
+            X(PQftype) X(PQgetCopyData) X(PQfreemem) X(PQsendPrepare) X(PQsendDescribePrepared) X(PQgetCancel) \
+                X(PQcancel) X(PQfreeCancel)
 LIBRARY_DEFINE(pq, "libpq.so.5", PQ_FUNCTIONS)
 
 enum { WAIT_MS = 40, CONNECT_LIMIT_S = 30 };
@@ -22,6 +23,7 @@ struct PostgresCopy {
     Task *task;
     Arena *arena;
     PGconn *connection;
+    const char *statement; /* until it has been sent */
     bool is_running;
     char *row; /* libpq's */
     Slice unread;
@@ -200,12 +202,11 @@ static bool start(PostgresCopy *copy, const Source *source, Error *error)
     char *query = g_strchomp(arena_strdup(copy->arena, source->spec->query));
     if (g_str_has_suffix(query, ";"))
         query[strlen(query) - 1] = '\0';
+    copy->statement = arena_printf(copy->arena, "copy (%s\n) to stdout (format csv)", query);
     return check_address(source->spec->postgres, error) && connect_to(copy, source->spec->postgres, error) &&
            apply_settings(copy, source->settings, error) &&
            apply_settings(copy, (SettingPairs){own_settings, G_N_ELEMENTS(own_settings)}, error) &&
-           describe(copy, query, error) &&
-           run(copy, arena_printf(copy->arena, "copy (%s\n) to stdout (format csv)", query), NULL, PGRES_COPY_OUT,
-               error);
+           describe(copy, query, error);
 }
 
 PostgresCopy *postgres_copy_open(const Source *source, Error *error)
@@ -241,6 +242,8 @@ static bool fetch_row(PostgresCopy *copy, Error *error)
 
 bool postgres_copy_read(PostgresCopy *copy, char *data, size_t bytes, size_t *read_bytes, Error *error)
 {
+    if (copy->statement && !run(copy, g_steal_pointer(&copy->statement), NULL, PGRES_COPY_OUT, error))
+        return false;
     if (copy->unread.length == 0 && copy->is_running && !fetch_row(copy, error))
         return false;
     *read_bytes = MIN(bytes, copy->unread.length);

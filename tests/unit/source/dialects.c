@@ -54,7 +54,7 @@ TEST(headers)
     ASSERT_READS("A,B\n1,x\n", "a:int b:text\n1|x\n", .spec.columns = NAMES("a", "b"));
     ASSERT_READS("p,q\n1,x\n", "a:int b:text\n1|x\n", .spec.columns = NAMES("a", "b"), .spec.header = HEADER_PRESENT);
     ASSERT_READS("1,x\n", "column1:int column2:text\n1|x\n", .spec.header = HEADER_ABSENT);
-    ASSERT_READS("GRÖSSE,b\n1,2\n", "größe:int\n1\n", COLUMNS({.name = "größe"}));
+    ASSERT_READS("HO\u0308HE,b\n1,2\n", "höhe:int\n1\n", COLUMNS({.name = "höhe"}));
     ASSERT_REFUSES("1,x\n2,y\n", "data:1: the first row looks like data");
     ASSERT_REFUSES("a,a\n1,2\n", "more than one column is called \"a\"");
     ASSERT_REFUSES("price\n1\n", "the file has no column \"prise\"; did you mean \"price\"",
@@ -83,6 +83,7 @@ TEST(a_doubtful_delimiter_must_be_set)
 TEST(a_row_of_totals_is_not_counted)
 {
     ASSERT_REFUSES("g,h,v\na,b,1\nTotal,,1\n\n", "data:3: the last row holds totals");
+    ASSERT_READS("g,h,v\nTotal,x,1\nTotal,,2\n", "g:text h:text v:int\nTotal|x|1\nTotal|~|2\n");
     ASSERT_READS("g,v\na,1\ntotal,2\n", "g:text v:int\na|1\ntotal|2\n");
 }
 

@@ -157,6 +157,20 @@ TEST(compressed_files_are_the_same_content)
     }
 }
 
+TEST(gzip_headers_may_lie_across_reads)
+{
+    g_autoptr(GString) member = g_string_new(NULL);
+    g_autoptr(GString) packed = g_string_new(NULL);
+    append_gzip(member, slice_of("1\n"));
+    member->str[3] = 0x18; /* a name and a comment follow */
+    g_string_insert_len(member, 10, "a long name of a file.csv\0and a comment", 40);
+    for (int i = 0; i < 20000; i++)
+        g_string_append_len(packed, member->str, (gssize)member->len + i % 2);
+    reader_write("packed", packed->str, packed->len);
+    Reader reader = {.spec = {.path = "packed", .columns = NAMES("v")}};
+    ck_assert_uint_eq(strlen(reader_read(&reader)), strlen("v:int\n") + 20000 * strlen("1\n"));
+}
+
 /* The lines of `expected` from the row at `line` or the next. */
 static const char *rows_from(const char *expected, uint64_t line)
 {
