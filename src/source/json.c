@@ -114,8 +114,12 @@ static bool unescape(Parser *parser, Slice *text)
         const char *escape = at;
         if (*at != '\\')
             *out++ = *at++;
-        else if (!(at = read_escape(at, end, &out)))
-            return miss(parser, escape, "an escape stands for no character of text");
+        else
+            at = read_escape(at, end, &out);
+        if (!at) {
+            miss(parser, escape, "an escape stands for no character of text");
+            return false;
+        }
     }
     *text = (Slice){start, (size_t)(out - start)};
     return true;

@@ -108,7 +108,7 @@ static bool add_rest(Matching *matching, const SourceFile *file, uint64_t *bytes
 bool prefix_of_plain(Task *task, Content *content, const SourceFile *file, SourcePrefix *prefix, Error *error)
 {
     char head[PREFIX_BLOCK_BYTES];
-    uint64_t bytes;
+    uint64_t bytes = 0;
     if (!content_read_at(content, head, MIN(file->bytes, sizeof head), 0, error))
         return false;
     *prefix = (SourcePrefix){.bytes = file->bytes, .head_hash = prefix_head_hash(prefix_seed(file), head, file->bytes)};

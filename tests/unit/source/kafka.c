@@ -68,7 +68,7 @@ static const char *consume(const Cluster *cluster, KafkaPosition *positions, siz
 TEST(kafka_goes_on_from_its_positions)
 {
     Cluster *cluster = start_cluster();
-    KafkaPosition positions[2];
+    KafkaPosition positions[2] = {0};
     produce(cluster, 0, "a,1");
     produce(cluster, 0, "{\n\"g\": 2\n}");
     ck_assert_str_eq(consume(cluster, positions, 0), "a,1\n{ \"g\": 2 }\n");
