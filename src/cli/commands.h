@@ -6,3 +6,4 @@ int command_build(char **arguments);
 int command_query(char **arguments);
 int command_sql(char **arguments);
 int command_check(char **arguments);
+int command_import_kylin(char **arguments);

@@ -41,6 +41,8 @@ typedef struct {
 
 typedef enum { EPOCH_NONE, EPOCH_SECONDS, EPOCH_MILLISECONDS } Epoch;
 
+enum { DECLARED_SCALE_MAX = 18 };
+
 /* A line of [columns]. */
 typedef struct {
     const char *qualifier; /* from `lookup.column`, or NULL. A fact column may itself be called "a.b" */

@@ -1,7 +1,5 @@
 #include "config/definition_values.h"
 
-enum { DECLARED_SCALE_MAX = 18 };
-
 bool read_text(G_GNUC_UNUSED Arena *arena, const IniEntry *entry, void *target, G_GNUC_UNUSED Error *error)
 {
     *(const char **)target = entry->value;
