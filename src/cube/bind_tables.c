@@ -179,7 +179,7 @@ static bool bind_time(BoundCube *bound, Error *error)
 {
     Cube *cube = &bound->cube;
     const Definition *definition = cube->definition;
-    Referent referent;
+    Referent referent = {0};
     if (!resolve_column(&bound->headers, definition->time, (Reach){.lookup_count = cube->lookup_count}, &referent,
                         error))
         return false;

@@ -55,7 +55,7 @@ CubeColumn bound_column(const BoundCube *bound, Referent referent)
 
 bool bound_resolve(const BoundCube *bound, ColumnName name, Reach reach, CubeColumn *column, Error *error)
 {
-    Referent referent;
+    Referent referent = {0};
     if (!resolve_column(&bound->headers, name, reach, &referent, error))
         return false;
     *column = bound_column(bound, referent);

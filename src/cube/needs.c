@@ -23,7 +23,7 @@ static bool need_dimension(Survey *survey, size_t index, ColumnNeed use)
 
 static bool need_column(Survey *survey, ColumnName name, Reach reach, ColumnNeed use)
 {
-    Referent referent;
+    Referent referent = {0};
     if (!resolve_column(&survey->headers, name, reach, &referent, survey->error))
         return false;
     if (referent.kind == REFERENT_DIMENSION)

@@ -153,7 +153,7 @@ bool resolve_column(const Headers *headers, ColumnName name, Reach reach, Refere
 
 bool resolve_lookup_key(const Headers *headers, size_t lookup, const LookupKey *key, size_t *column, Error *error)
 {
-    Referent referent;
+    Referent referent = {0};
     if (!resolve_in_lookup(headers, lookup, key->right, &referent, error))
         return error_place(error, headers->definition->file, key->left.line);
     *column = referent.index;
