@@ -1,12 +1,12 @@
 /* Lines from a stream. Writers' lines are mixed, so one bad line must never take others with it. */
-#include "source/collector.h"
+#include "source/batcher.h"
 #include "source/csv.h"
 
 enum { RUN_BYTES = 1 << 20, QUOTED_LINES_MAX = 100 };
 
 typedef struct {
     Reading reading;
-    Collector *collector;
+    Batcher *batcher;
     Input csv, json;
     Arena *arena; /* until the next flush */
     Slice rest;
@@ -102,7 +102,7 @@ static bool read_run(Stream *stream, Slice run, size_t *taken_bytes, Error *erro
     scan->record_count = count;
     *taken_bytes = scan->bounds[scan->firsts[count]] + 1;
     stream->rest = after(stream->rest, *taken_bytes);
-    bool ok = collector_add(stream->collector, input, 0, &chunk, error);
+    bool ok = batcher_add(stream->batcher, input, 0, &chunk, error);
     stream->line = chunk.next_line;
     return ok;
 }
@@ -118,12 +118,12 @@ static bool read_runs(Stream *stream, Error *error)
         /* Scanning much to take little, again and again, would be quadratic. */
         most_bytes = MIN(2 * taken_bytes, RUN_BYTES);
         if (arena_used_bytes(stream->arena) > RUN_BYTES) {
-            if (!collector_flush(stream->collector, error))
+            if (!batcher_flush(stream->batcher, error))
                 return false;
             arena_reset(stream->arena);
         }
     }
-    return collector_flush(stream->collector, error);
+    return batcher_flush(stream->batcher, error);
 }
 
 static bool open_inputs(Stream *stream, const SourceLayout *layout, Error *error)
@@ -156,8 +156,8 @@ SourceOutcome source_read_events(const Source *source, const SourceEvents *event
                      .arena = scratch,
                      .rest = {padded, events->text.length},
                      .line = events->first_line};
-    g_autoptr(Collector) collector = stream.collector = padded ? collector_new(&stream.reading, 0, error) : NULL;
-    if (!collector)
+    g_autoptr(Batcher) batcher = stream.batcher = padded ? batcher_new(&stream.reading, 0, error) : NULL;
+    if (!batcher)
         return SOURCE_FAILED;
     if (events->text.length)
         memcpy(padded, events->text.data, events->text.length);

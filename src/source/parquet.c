@@ -30,7 +30,8 @@ const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NUL
     X(duckdb_destroy_config) \
     X(duckdb_open_ext) \
     X(duckdb_connect) \
-    X(duckdb_disconnect) X(duckdb_query) X(duckdb_prepare) X(duckdb_prepare_error) X(duckdb_destroy_prepare) \
+    X(duckdb_disconnect) \
+    X(duckdb_query) X(duckdb_prepare) X(duckdb_prepare_error) X(duckdb_destroy_prepare) \
         X(duckdb_execute_prepared_streaming) X(duckdb_result_error) X(duckdb_destroy_result) X(duckdb_column_count) \
             X(duckdb_column_name) X(duckdb_column_logical_type) X(duckdb_destroy_logical_type) X(duckdb_get_type_id) \
                 X(duckdb_decimal_width) X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) \

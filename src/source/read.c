@@ -1,6 +1,6 @@
 /* Sharing the parts of a read among workers. Each keeps to a file of its own while there are files left, which suits
  * small and compressed ones; then it helps with the others'. */
-#include "source/collector.h"
+#include "source/batcher.h"
 #include "source/pieces.h"
 
 #include <stdatomic.h>
@@ -32,7 +32,7 @@ typedef struct {
 
 typedef struct {
     Schedule *schedule;
-    Collector *collector;
+    Batcher *batcher;
     Piece piece;
 } Worker;
 
@@ -133,8 +133,8 @@ static void leave_job(Schedule *schedule, Job *job)
 
 static bool collect(Worker *worker, const Job *job, Error *error)
 {
-    return collector_add(worker->collector, job->input, job->part, &worker->piece.chunk, error) &&
-           collector_flush(worker->collector, error);
+    return batcher_add(worker->batcher, job->input, job->part, &worker->piece.chunk, error) &&
+           batcher_flush(worker->batcher, error);
 }
 
 /* A quote that is open on the last line may yet be closed; one that has swallowed lines is an error. */
@@ -185,9 +185,9 @@ static bool work(void *context, G_GNUC_UNUSED size_t index, unsigned number, Err
     Schedule *schedule = context;
     Task *task = schedule->reading.source->task;
     g_autoptr(Arena) arena = arena_new(task);
-    g_autoptr(Collector) collector = collector_new(&schedule->reading, number, error);
-    Worker worker = {schedule, collector, {.buffer.budget = task_budget(task), .chunk.arena = arena}};
-    bool ok = collector;
+    g_autoptr(Batcher) batcher = batcher_new(&schedule->reading, number, error);
+    Worker worker = {schedule, batcher, {.buffer.budget = task_budget(task), .chunk.arena = arena}};
+    bool ok = batcher;
     for (Job *job; ok && (job = join_job(schedule)); leave_job(schedule, job)) {
         ok = (job->pieces || open_job(schedule, job, error)) && read_pieces(&worker, job, error);
         if (!ok)

@@ -21,15 +21,15 @@ typedef struct {
     pthread_mutex_t reject_mutex;
 } Reading;
 
-typedef struct Collector Collector;
+typedef struct Batcher Batcher;
 
-Collector *collector_new(Reading *reading, unsigned worker, Error *error);
-void collector_free(Collector *collector);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_free)
+Batcher *batcher_new(Reading *reading, unsigned worker, Error *error);
+void batcher_free(Batcher *batcher);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batcher, batcher_free)
 
 /* Delivers batches as they fill. Until the next flush, chunks must stay valid and be of one part. */
-bool collector_add(Collector *collector, const Input *input, size_t part, Chunk *chunk, Error *error);
-bool collector_flush(Collector *collector, Error *error);
+bool batcher_add(Batcher *batcher, const Input *input, size_t part, Chunk *chunk, Error *error);
+bool batcher_flush(Batcher *batcher, Error *error);
 
 /* Rejects a row whatever bad_rows says. */
 bool reading_reject(Reading *reading, SourceReject reject, Error *error);
