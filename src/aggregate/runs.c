@@ -13,6 +13,8 @@ enum {
     PORTION_ROWS = 16 * PAGE_ROWS,
     PORTION_BYTES = 8 * PAGE_BYTES,
     PORTION_PAGES_A_RUN = 2,
+    /* Sorting and decoding a portion take about this many times its size. */
+    PORTION_COPIES = 16,
 };
 
 typedef struct {
@@ -215,9 +217,11 @@ size_t runs_divide(Runs *runs)
     if (runs->run_count > 1)
         qsort_r(pages, page_count, sizeof *pages, compare_pages, &key_words);
 
+    Task *task = runs->plan->scan->task;
+    size_t bytes_allowed = budget_free_bytes(task_budget(task)) / task_threads(task) / PORTION_COPIES;
     size_t rows = 0, bytes = 0, rows_wanted = MAX(PORTION_ROWS, runs->run_count * PORTION_PAGES_A_RUN * PAGE_ROWS);
     for (size_t i = 0; i < page_count; i++) {
-        bool is_full = rows >= rows_wanted || bytes >= PORTION_BYTES;
+        bool is_full = rows >= rows_wanted || bytes >= MIN(PORTION_BYTES, bytes_allowed);
         if (i == 0 || (is_full && key_compare(pages[i].first_key, runs->starts[runs->portion_count - 1], key_words))) {
             ARENA_PUSH(runs->arena, runs->starts, runs->portion_count, pages[i].first_key);
             rows = bytes = 0;
@@ -245,16 +249,29 @@ static size_t rows_below(Stretch stretch, const Word *key, Shape shape)
     return PARTITION_POINT(stretch.count, key_compare(stretch.rows + at * shape.row_words, key, shape.key_words) < 0);
 }
 
+static size_t trim(Stretch *page, KeyRange range, Shape shape)
+{
+    size_t first = rows_below(*page, range.start, shape), end = rows_below(*page, range.end, shape);
+    *page = (Stretch){page->rows + first * shape.row_words, end - first};
+    return first;
+}
+
 static bool read_page(const Plan *plan, const Run *run, size_t number, KeyRange range, Arena *arena, Stretch *stretch,
                       Error *error)
 {
-    Stretch page = {run->pages[number].rows, run->pages[number].count};
-    Word *spilled = run->spill ? spill_read_words(plan, run->spill, number, arena, error) : NULL;
-    if (run->spill && !(page.rows = spilled))
+    *stretch = (Stretch){run->pages[number].rows, run->pages[number].count};
+    if (!run->spill) {
+        trim(stretch, range, plan->shape);
+        return true;
+    }
+    g_autoptr(Arena) scratch = arena_new(plan->scan->task);
+    stretch->rows = spill_read_words(plan, run->spill, number, scratch, error);
+    if (!stretch->rows)
         return false;
-    size_t first = rows_below(page, range.start, plan->shape), end = rows_below(page, range.end, plan->shape);
-    *stretch = (Stretch){page.rows + first * plan->shape.row_words, end - first};
-    return !spilled || spill_read_states(plan, run->spill, number, first, end, spilled, arena, error);
+    size_t first = trim(stretch, range, plan->shape);
+    Word *rows = arena_copy(arena, stretch->rows, stretch->count * plan->shape.row_words * sizeof *rows);
+    stretch->rows = rows;
+    return spill_read_states(plan, run->spill, number, first, first + stretch->count, rows, arena, error);
 }
 
 bool runs_read(const Runs *runs, size_t portion, Arena *arena, Word **rows, size_t *count, Error *error)

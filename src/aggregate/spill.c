@@ -68,7 +68,7 @@ bool spill_read_states(const Plan *plan, const Table *table, size_t block, size_
         if (!table_read_blobs(table, block, state_column(plan, term), numbers, end - first, arena, states, error))
             return false;
         for (size_t row = first; row < end; row++, states++)
-            *term_list(term, rows + row * plan->shape.row_words) = (StateList){states, states->length > 0};
+            *term_list(term, rows + (row - first) * plan->shape.row_words) = (StateList){states, states->length > 0};
     }
     return true;
 }

@@ -79,7 +79,7 @@ void arena_reset(Arena *arena)
     destroy_owned(arena);
     if (arena->newest && (arena->newest->older || !SHARES_CHUNKS)) {
         /* The next round probably needs as much, and gets it in one chunk. */
-        arena->next_chunk_bytes = MAX(arena->next_chunk_bytes, MIN(arena->used_bytes, CHUNK_BYTES_MAX));
+        arena->next_chunk_bytes = MIN(arena->used_bytes + arena->used_bytes / 4, CHUNK_BYTES_MAX);
         free_chunks(arena);
     }
     arena->newest_used_bytes = arena->used_bytes = 0;
@@ -100,7 +100,7 @@ static bool add_chunk(Arena *arena, Budget *budget, size_t bytes, Error *error)
     *chunk = (Chunk){arena->newest, bytes};
     arena->newest = chunk;
     arena->newest_used_bytes = 0;
-    arena->next_chunk_bytes = MIN(2 * arena->next_chunk_bytes, CHUNK_BYTES_MAX);
+    arena->next_chunk_bytes = CLAMP(arena->used_bytes / 2, 4 * FIRST_CHUNK_BYTES, CHUNK_BYTES_MAX);
     return true;
 }
 
