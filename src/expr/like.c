@@ -85,7 +85,7 @@ static bool matches(Slice pattern, Slice text)
 
 ROW(like_row)
 {
-    Slice pattern = {0};
+    Slice pattern = slice_of("");
     if (!compile(batch->scratch, args[1].text, call->arg_count > 2 ? args[2].text : (Slice){0}, &pattern, batch->error))
         return false;
     result->integer = matches(pattern, args[0].text);

@@ -140,9 +140,9 @@ static bool add_set(Parser *parser, GroupingSets *sets, ExprList set)
     return true;
 }
 
-static ExprList concatenate(Parser *parser, ExprList head, ExprList tail)
+ExprList list_join(Arena *arena, ExprList head, ExprList tail)
 {
-    ExprList list = {ARENA_ARRAY(parser->arena, const Expr *, head.count + tail.count), head.count + tail.count};
+    ExprList list = {ARENA_ARRAY(arena, const Expr *, head.count + tail.count), head.count + tail.count};
     for (size_t i = 0; i < list.count; i++)
         list.items[i] = i < head.count ? head.items[i] : tail.items[i - head.count];
     return list;
@@ -153,7 +153,7 @@ static bool multiply_sets(Parser *parser, GroupingSets *sets, GroupingSets choic
 {
     GroupingSets product = {0};
     for (size_t i = 0; i < sets->count * choices.count; i++) {
-        ExprList set = concatenate(parser, sets->items[i / choices.count], choices.items[i % choices.count]);
+        ExprList set = list_join(parser->arena, sets->items[i / choices.count], choices.items[i % choices.count]);
         if (set.count > SQL_COLUMNS_MAX)
             return parser_fail(parser, "GROUP BY lists too many columns");
         if (!add_set(parser, &product, set))

@@ -45,6 +45,6 @@ const Expr *parse_operator(Parser *parser, const PgQuery__AExpr *node);
 /* `left` plus or minus `right`, which may be an interval. */
 const Expr *parse_sum(Parser *parser, const Expr *left, bool subtracts, const Node *right);
 const Expr *parse_cast(Parser *parser, const Expr *operand, const char *type, Node *const *modifiers, size_t count);
-const Expr *parse_function(Parser *parser, const PgQuery__FuncCall *call);
+const Expr *parse_function(Parser *parser, const PgQuery__FuncCall *node);
 bool parse_order(Parser *parser, Node *const *nodes, size_t count, OrderList *order);
 const Select *parse_select(Parser *parser, const PgQuery__SelectStmt *node);

@@ -19,6 +19,9 @@ typedef struct {
     size_t count;
 } ExprList;
 
+/* A new list, which cannot be grown. */
+ExprList list_join(Arena *arena, ExprList head, ExprList tail);
+
 typedef struct {
     const char **items;
     size_t count;

@@ -155,8 +155,6 @@ bool catalog_find(Lowering *sql, const From *table, Range *range)
         lowering_fail(sql, table->position, ERROR_INVALID, "%zu cubes have a table \"%s\"", found.count, table->table);
         return error_hint(sql->error, "say which, as in %s.%s", sql->catalog->names[found.cube], table->table);
     }
-    if (sql->table_count > SQL_TABLES_MAX)
-        return lowering_fail(sql, table->position, ERROR_LIMIT, "the SQL reads too many tables");
     const Cube *cube = open_cube(sql, found.cube, sql->error);
     if (!cube || (!found.lookup && !check_zone(sql, cube)))
         return lowering_locate(sql, table->position);

@@ -244,7 +244,7 @@ static bool join_next(Lowering *sql, Region *region, Item *joined)
         }
     }
     Item next = take_item(region, choose_item(sql->arena, region, joined));
-    return join_items(sql, joined, &next, MATCH_INNER, region->terms) && task_check(sql->query->task, sql->error);
+    return join_items(sql, joined, &next, MATCH_INNER, region->terms) && lowering_check(sql, next.from->position);
 }
 
 /* Sets the block's node too. The terms that no model join uses up become a filter, which joins later take apart. */

@@ -69,7 +69,7 @@ static const Expr *lift_part(void *context, const Expr *tree)
 {
     Lift *lift = context;
     const ExprList lists[] = {lift->keys, lift->aggregates, lift->groupings};
-    for (size_t i = 0, first = 0; i < G_N_ELEMENTS(lists); first += lists[i++].count) {
+    for (size_t i = 0, first = 0; i < G_N_ELEMENTS(lists) && first < lift->values.count; first += lists[i++].count) {
         size_t index = list_find(lists[i], tree);
         if (index != SIZE_MAX)
             return lift->values.items[first + index];
@@ -136,8 +136,7 @@ static Node *group_node(const Lift *lift, ExprList keys)
     Lowering *sql = lift->block->sql;
     Node *node = lowering_node(sql, NODE_GROUP, lift->rows, keys.count + lift->aggregates.count);
     node->key_count = keys.count;
-    for (size_t i = 0; i < node->variable_count; i++)
-        list_add(sql->arena, &node->trees, i < keys.count ? keys.items[i] : lift->aggregates.items[i - keys.count]);
+    node->trees = list_join(sql->arena, keys, lift->aggregates);
     return node;
 }
 

@@ -5,7 +5,7 @@
 #include "query/sql/sql.h"
 
 /* WITH is written out at each use, so these count what it expands to. */
-enum { SQL_SELECTS_MAX = 20000, SQL_SELECT_DEPTH_MAX = 1200, SQL_TABLES_MAX = 2000 };
+enum { SQL_SELECTS_MAX = 20000, SQL_SELECT_DEPTH_MAX = 1200, SQL_JOINS_MAX = 1000 };
 
 typedef struct {
     bool was_tried;
@@ -23,6 +23,7 @@ typedef struct {
     const Zone *zone; /* of now() and of literals: that of the first cube that is named */
     uint32_t variable_count;
     unsigned table_count, select_count, depth;
+    unsigned join_count; /* subqueries in expressions and window calls too */
 } Lowering;
 
 typedef struct {
@@ -88,6 +89,8 @@ typedef struct Block {
 } Block;
 
 Node *lowering_node(Lowering *sql, NodeKind kind, const Node *input, size_t variable_count);
+/* Fails past a limit, or once the task is stopped. */
+bool lowering_check(Lowering *sql, int position);
 /* Both return false. */
 bool lowering_locate(Lowering *sql, int position);
 bool lowering_fail(Lowering *sql, int position, ErrorCode code, const char *format, ...) G_GNUC_PRINTF(4, 5);

@@ -222,7 +222,7 @@ static bool claim(void *context, const Expr *call, const Expr **bound, Error *er
         block->has_aggregates = block->has_aggregates || expr_names_aggregate(call);
         return true;
     }
-    return *bound;
+    return *bound && lowering_check(block->sql, call->position);
 }
 
 static Scope enter_clause(Block *block, Clause clause)

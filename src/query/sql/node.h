@@ -76,6 +76,10 @@ typedef struct {
     bool may_merge;
 } Demand;
 
+/* A node that is used twice is planned twice, so a short text can ask for a huge plan. */
+enum { SQL_PLAN_BYTES_MAX = 256 << 20 };
+bool planning_check(Query *query, Error *error);
+
 /* A plan whose first columns are the demand's outputs. */
 Plan *realize(Query *query, const Node *node, Demand demand, Error *error);
 Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error);

@@ -1,6 +1,13 @@
 /* From nodes to operators. */
 #include "query/sql/node.h"
 
+bool planning_check(Query *query, Error *error)
+{
+    if (arena_used_bytes(query->arena) > SQL_PLAN_BYTES_MAX)
+        return error_set(error, ERROR_LIMIT, "the plan for the SQL takes more than %d MiB", SQL_PLAN_BYTES_MAX >> 20);
+    return task_check(query->task, error);
+}
+
 static const Expr *constant_true(Arena *arena)
 {
     return expr_constant(arena, (Value){.type = {TYPE_BOOL, 0}, .integer = 1});
@@ -120,7 +127,7 @@ static Plan *realize_union(Query *query, const Node *node, Demand demand, Error 
 
 Plan *realize(Query *query, const Node *node, Demand demand, Error *error)
 {
-    if (!task_check(query->task, error))
+    if (!planning_check(query, error))
         return NULL;
     if (demand.outputs.count == 0)
         list_add(query->arena, &demand.outputs, constant_true(query->arena));

@@ -194,12 +194,11 @@ static bool lower_clauses(Block *block, const Select *select)
 bool select_lower(Block *block, const Select *select)
 {
     Lowering *sql = block->sql;
-    if (++sql->select_count > SQL_SELECTS_MAX || sql->depth == SQL_SELECT_DEPTH_MAX)
-        return lowering_fail(sql, select->position, ERROR_LIMIT, "with WITH written out, the SQL has too many SELECTs");
+    sql->select_count++;
     block->withs.items = select->with;
     block->withs.count = select->with_count;
     sql->depth++;
-    bool ok = task_check(sql->query->task, sql->error) && lower_clauses(block, select);
+    bool ok = lowering_check(sql, select->position) && lower_clauses(block, select);
     sql->depth--;
     return ok;
 }

@@ -5,7 +5,18 @@ Node *lowering_node(Lowering *sql, NodeKind kind, const Node *input, size_t vari
     Node *node = ARENA_NEW(sql->arena, Node, 1);
     *node = (Node){kind, sql->variable_count, (uint32_t)variable_count, input, .limit = PLAN_ALL_ROWS};
     sql->variable_count += node->variable_count;
+    sql->join_count += kind == NODE_JOIN || kind == NODE_WINDOW;
     return node;
+}
+
+bool lowering_check(Lowering *sql, int position)
+{
+    if (sql->select_count > SQL_SELECTS_MAX || sql->depth > SQL_SELECT_DEPTH_MAX)
+        return lowering_fail(sql, position, ERROR_LIMIT, "with WITH written out, the SQL has too many SELECTs");
+    if (sql->join_count > SQL_JOINS_MAX)
+        return lowering_fail(sql, position, ERROR_LIMIT, "the SQL has more than %d joins, subqueries and windows",
+                             SQL_JOINS_MAX);
+    return planning_check(sql->query, sql->error);
 }
 
 bool lowering_locate(Lowering *sql, int position)

@@ -233,7 +233,7 @@ static bool compute_call(const WindowCall *call, const Rows *rows, const uint32_
     Pass pass = {call, rows->task, columns, columns + call->first_operand, .order = order};
     pass.peer_starts = arena_try_alloc(scratch, (rows->count + 1) * sizeof(uint32_t), error);
     if (!pass.peer_starts || !fold_make_column(rows->arena, call->type, rows->count, results, error) ||
-        (call->aggregate && !start_aggregate(&pass, rows, scratch, error)))
+        (call->function == WINDOW_AGGREGATE && !start_aggregate(&pass, rows, scratch, error)))
         return false;
     for (size_t place = 0; place < rows->count; place++) {
         if (place == pass.partition.end && !enter_partition(&pass, rows->count, error))

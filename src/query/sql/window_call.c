@@ -106,9 +106,7 @@ static const Expr *add_call(const Draft *draft, WindowFunction function, Type ty
     node->call.type = type;
     node->call.aggregate = aggregate;
     node->call.first_operand = draft->columns.count;
-    for (size_t i = 0; i < draft->columns.count + operands.count; i++)
-        list_add(arena, &node->trees,
-                 i < draft->columns.count ? draft->columns.items[i] : operands.items[i - draft->columns.count]);
+    node->trees = list_join(arena, draft->columns, operands);
     ARENA_PUSH(arena, block->pending, block->pending_count, node);
     return node_variable(arena, node, 0, type);
 }
@@ -154,7 +152,7 @@ static const Expr *bind_aggregate_call(Draft *draft, const Expr *parsed)
     Expr call = *parsed;
     call.window = NULL;
     call.args = stand_ins.items;
-    call.filter = parsed->filter ? stand_ins.items[parsed->arg_count] : NULL;
+    call.filter = stand_ins.count > parsed->arg_count ? stand_ins.items[stand_ins.count - 1] : NULL;
     const Expr *bound = expr_bind(sql->arena, &call, &(Scope){.allows_aggregates = true}, sql->error);
     bound = expr_rewrite(sql->arena, bound, aggregate_over_window, draft);
     return draft->has_failed ? NULL : bound;

@@ -1,0 +1,127 @@
+/* SQL that needs no cube. tests/cases and tests/property cover the rest. */
+#include "../support.h"
+#include "query/sql/sql.h"
+
+#define TABLES \
+    "with t(k, v) as (values (1, 10), (1, 20), (2, 5), (null, 7)), " \
+    "u(k, name) as (values (1, 'one'), (3, 'three'), (null, 'none')) "
+
+static bool append_bytes(void *context, const void *data, size_t bytes, Error *error G_GNUC_UNUSED)
+{
+    g_string_append_len(context, data, (gssize)bytes);
+    return true;
+}
+
+/* The rows, separated by spaces. NULL on failure. */
+static const char *answer(const char *text)
+{
+    Query query = {.task = test_task, .arena = test_arena, .zone = zone_utc(), .now_us = 86400 * SECOND_US};
+    const Statement *statement = statement_parse(test_arena, text, &test_error);
+    Plan *plan = statement ? sql_plan(&query, statement, &(SqlCatalog){0}, &test_error) : NULL;
+    g_autoptr(GString) csv = g_string_new(NULL);
+    if (!plan || !query_write(plan, ending_find(slice_of(".raw.csv")), (Output){append_bytes, csv, 0}, &test_error))
+        return NULL;
+    char *rows = arena_strdup(test_arena, strchr(csv->str, '\n') + 1);
+    rows[MAX(strlen(rows), 1) - 1] = '\0';
+    return g_strdelimit(rows, "\n", ' ');
+}
+
+#define ASSERT_ANSWER(text, expected) \
+    do { \
+        const char *rows = answer(TABLES text); \
+        ck_assert_msg(rows, "%s: %s", text, test_error_text()); \
+        ck_assert_msg(strcmp(rows, expected) == 0, "%s gave %s", text, rows); \
+    } while (0)
+
+TEST(joins_keep_what_they_promise)
+{
+    ASSERT_ANSWER("select v, name from t join u on t.k = u.k order by 1", "10,one 20,one");
+    ASSERT_ANSWER("select * from t full join u using (k) order by 1, 2, 3",
+                  "1,10,one 1,20,one 2,5, 3,,three ,7, ,,none");
+    ASSERT_ANSWER("select v, name from t left join u on t.k = u.k and v > 10 order by 1", "5, 7, 10, 20,one");
+    ASSERT_ANSWER("select v, one from t left join (select k, 1 as one from u) s on t.k = s.k order by 1",
+                  "5, 7, 10,1 20,1");
+    ASSERT_ANSWER("select name from t, u where t.k is not distinct from u.k and v = 7", "none");
+    ASSERT_ANSWER("select count(*) from t natural join u, t b where b.v < t.v", "5");
+}
+
+TEST(subqueries_follow_null_rules)
+{
+    ASSERT_ANSWER("select k in (select k from u) from t order by v", "  true true");
+    ASSERT_ANSWER("select v from t where k not in (select k from u where k > 0)", "5");
+    ASSERT_ANSWER("select count(*) from t where k not in (select k from u where false)", "4");
+    ASSERT_ANSWER("select v from t where v >= all (select v from t)", "20");
+    ASSERT_ANSWER("select v from t where not exists (select 1 from t b where b.v < t.v limit 1)", "5");
+}
+
+TEST(a_correlated_count_of_no_rows_is_zero)
+{
+    ASSERT_ANSWER("select (select count(*) + 1 from t where t.k = u.k) from u order by k", "3 1 1");
+    ASSERT_ANSWER("select (select count(*) from t where t.k = u.k having count(*) < 2) from u order by k", " 0 0");
+    ASSERT_ANSWER("select k, sum(v), (select name from u where u.k = t.k) from t group by k", "1,30,one 2,5, ,7,");
+    ASSERT_ANSWER("select (select coalesce(name, '') || v from u where u.k = t.k) from t order by v", "  one10 one20");
+    ASSERT_FAILS(answer(TABLES "select (select v from t where t.k = u.k) from u"), "more than one row");
+}
+
+TEST(grouping_sets_tell_totals_from_nulls)
+{
+    ASSERT_ANSWER("select k, grouping(k), sum(v) from t group by rollup (k) order by 2, 1", "1,0,30 2,0,5 ,0,7 ,1,42");
+    ASSERT_ANSWER("select count(*), sum(v) from t where false group by cube (k)", "0,");
+    ASSERT_ANSWER("select k, sum(v) as v from t group by k having v > 6 and k is not null", "1,30");
+    ASSERT_ANSWER("select sum(distinct k), avg(distinct k), count(distinct k, v), sum(1) from t", "3,1.5,3,4");
+    ASSERT_ANSWER("select intersect_count(k, v, array[10, 20]), approx_percentile(v, 0.5) from t", "1,8.5");
+}
+
+TEST(set_operations_count_copies)
+{
+    ASSERT_ANSWER("select k from t union select k from u", "1 2 3 ");
+    ASSERT_ANSWER("select k from t intersect select k from u", "1 ");
+    ASSERT_ANSWER("select k from t except all select k from u order by k desc", "2 1");
+    ASSERT_ANSWER("select max(v) from t union all select 'all'", "20 all");
+}
+
+TEST(windows_read_their_frames)
+{
+    ASSERT_ANSWER("select sum(v) over (order by v rows 1 preceding) from t order by v", "5 12 17 30");
+    ASSERT_ANSWER("select count(*) over (order by v desc range between 3 preceding and current row) from t order by v",
+                  "2 2 1 1");
+    ASSERT_ANSWER("select rank() over w, lag(v, 1, 0.5) over w from t window w as (order by k, v) order by v",
+                  "3,20.0 4,5.0 1,0.5 2,10.0");
+    ASSERT_ANSWER("select avg(sum(v)) over (order by k) from t group by k limit 2", "30 17.5");
+}
+
+TEST(the_clock_is_the_querys)
+{
+    ck_assert_str_eq(answer("set time zone 'Asia/Tokyo'; select now(), current_date - 1"),
+                     "1970-01-02 09:00:00,1970-01-01");
+}
+
+TEST(what_cannot_be_answered_is_refused)
+{
+    ASSERT_FAILS(answer(TABLES "select v from t group by k"), "\"v\" is neither grouped nor aggregated");
+    ASSERT_FAILS(answer(TABLES "select k from t, u"), "ambiguous");
+    ASSERT_FAILS(answer(TABLES "select nmae from u"), "name");
+    ASSERT_FAILS(answer(TABLES "select (select sum(v) from t where t.k < u.k) from u"), "only =");
+    ASSERT_FAILS(answer(TABLES "select (select v from t where t.k = u.k limit 1) from u"), "LIMIT is not supported");
+    ASSERT_FAILS(answer(TABLES "select (select max(v + u.k) from t) from u"), "outer column \"k\"");
+    ASSERT_FAILS(answer(TABLES "select sum(rank() over (order by v)) from t"), "inside an aggregate");
+    ASSERT_FAILS(answer(TABLES "select v from t where sum(v) > 1"), "not allowed here");
+    ASSERT_FAILS(answer(TABLES "select distinct k from t order by v"), "DISTINCT");
+}
+
+TEST(with_cannot_expand_without_bound)
+{
+    const char *steps[] = {"select * from t%d union all select * from t%d", "select x + x as x from t%d",
+                           "select x from t0 where x not in (select x from t%d)"};
+    const char *causes[] = {"too many SELECTs", "terms", "MiB"};
+    for (size_t kind = 0; kind < G_N_ELEMENTS(steps); kind++) {
+        g_autoptr(GString) text = g_string_new("with t0(x) as (values (1), (2))");
+        for (int i = 0; i < 60; i++) {
+            g_string_append_printf(text, ", t%d as (", i + 1);
+            g_string_append_printf(text, steps[kind], i, i);
+            g_string_append(text, ")");
+        }
+        g_string_append(text, " select * from t60");
+        ASSERT_FAILS(answer(text->str), causes[kind]);
+    }
+}
