@@ -41,6 +41,14 @@ static const char *codec(Arena *arena, const char *value)
     return name;
 }
 
+/* A lock's class, or a scheduler's number, of which 2 is the distributed one. */
+static const char *lock(G_GNUC_UNUSED Arena *arena, const char *value)
+{
+    if (strcasestr(value, "zookeeper") || g_str_equal(value, "2"))
+        return "zookeeper";
+    return g_str_has_suffix(value, "MockJobLock") || g_str_equal(value, "0") ? "file" : value;
+}
+
 static const struct {
     const char *name;
     const char *key;
@@ -61,6 +69,9 @@ static const struct {
     {"kylin.hbase.region.cut", "storage.shard_size", gigabytes},
     {"kylin.hbase.default.compression.codec", "storage.codec", codec},
     {"kylin.storage.hbase.compression-codec", "storage.codec", codec},
+    {"kylin.job.lock", "server.lock", lock},
+    {"kylin.job.scheduler.default", "server.lock", lock},
+    {"kylin.env.zookeeper-connect-string", "server.zookeeper", NULL},
     {"kylin.job.admin.dls", "mail.admins", NULL},
     {"kylin.job.notification-admin-emails", "mail.admins", NULL},
     {"kylin.job.notification-enabled", "mail.enabled", NULL},

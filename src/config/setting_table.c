@@ -147,6 +147,16 @@ static bool parse_period(G_GNUC_UNUSED Arena *arena, const char *text, void *mem
     return true;
 }
 
+static bool parse_lock(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
+{
+    static const Word words[] = {{"file", LOCK_KIND_FILE}, {"zookeeper", LOCK_KIND_ZOOKEEPER}, {0}};
+    int64_t value;
+    if (!find_word(words, text, &value))
+        return expected(error, "file or zookeeper", text);
+    *(LockKind *)member = (LockKind)value;
+    return true;
+}
+
 static bool parse_codec(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
 {
     return codec_parse(text, member, error);
@@ -240,6 +250,10 @@ const SettingRow setting_rows[] = {
      "For all queries and jobs together. auto is half of the host's or the control group's memory."},
     {"server.source_roots", parse_list, AT(server.source_roots), ".", SETTING_GLOBAL,
      "The folders from which editors other than the mounting user may take sources. . is the store."},
+    {"server.lock", parse_lock, AT(server.lock), "file", SETTING_GLOBAL,
+     "What lets one engine at a time build a cube: file or zookeeper."},
+    {"server.zookeeper", parse_name, AT(server.zookeeper), "localhost:2181", SETTING_GLOBAL,
+     "HOST:PORT, or several between commas."},
     {"mail.enabled", parse_bool, AT(mail.enabled), "false", SETTING_GLOBAL,
      "true sends a mail when a job ends."},
     {"mail.host", parse_text, AT(mail.host), "", SETTING_GLOBAL,

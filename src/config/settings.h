@@ -6,6 +6,7 @@
 #include "base/zone.h"
 
 typedef enum { ALGORITHM_AUTO, ALGORITHM_LAYER, ALGORITHM_INMEM } BuildAlgorithm;
+typedef enum { LOCK_KIND_FILE, LOCK_KIND_ZOOKEEPER } LockKind;
 
 /* One key below a prefix such as `source-conf.`, without the prefix. */
 typedef struct {
@@ -54,6 +55,8 @@ typedef struct {
     struct {
         uint64_t memory_bytes;
         const char *const *source_roots;
+        LockKind lock;
+        const char *zookeeper;
     } server;
     struct {
         bool enabled, starttls;

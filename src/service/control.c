@@ -120,6 +120,17 @@ static bool run_cancel(Command *command, CuboidfsRight right, Error *error)
     return error_hint(error, "running.csv lists the ids");
 }
 
+static bool run_create(Command *command, G_GNUC_UNUSED CuboidfsRight right, Error *error)
+{
+    g_autofree char *words = g_strdup(command->argument);
+    char *path = words;
+    const char *name = take_word(&path);
+    if (*path)
+        return cube_create(command->request, name, path, error);
+    error_set(error, ERROR_INVALID, "\"create\" needs a source after the name");
+    return error_hint(error, "write: create NAME PATH");
+}
+
 static bool run_shutdown(Command *command, G_GNUC_UNUSED CuboidfsRight right, Error *error)
 {
     const CuboidfsOptions *options = &command->request->store->options;
@@ -140,6 +151,7 @@ static const Verb verbs[] = {
     {"purge", "", SCOPE_CUBE, CUBOIDFS_EDIT, run_job, "removes all data"},
     {"drop", "", SCOPE_CUBE, CUBOIDFS_EDIT, run_job, "removes the cube"},
     {"cancel", "[ID]", SCOPE_ANY, CUBOIDFS_BUILD, run_cancel, "stops a job or a query of running.csv, or all of them"},
+    {"create", "NAME PATH", SCOPE_TOP, CUBOIDFS_EDIT, run_create, "drafts a cube from a file, a folder or a glob"},
     {"shutdown", "", SCOPE_TOP, CUBOIDFS_EDIT, run_shutdown, "lets work finish, cancels the rest, and unmounts"},
 };
 /* clang-format on */

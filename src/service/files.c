@@ -1,11 +1,14 @@
 /* Cubes as folders, and who may touch their files. */
 #include "service/files.h"
 
+#include "build/draft.h"
 #include "service/access.h"
 #include "service/guest.h"
+#include "service/job_work.h"
 #include "service/journal.h"
 #include "service/result.h"
 #include "service/saved.h"
+#include "service/work.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -74,7 +77,7 @@ static bool check_no_old_data(CuboidfsRequest *request, const char *name, Error 
            access_check_owner(request, "use the name of an earlier cube", error);
 }
 
-bool cube_check_makeable(CuboidfsRequest *request, const char *name, Error *error)
+static bool check_makeable(CuboidfsRequest *request, const char *name, Error *error)
 {
     if (!store_check_writable(request->store, error) || !cuboidfs_permits(request, NULL, CUBOIDFS_EDIT, error) ||
         !check_cube_name(name, error))
@@ -86,7 +89,7 @@ bool cube_check_makeable(CuboidfsRequest *request, const char *name, Error *erro
     return error_hint(error, "choose another name, or drop it first");
 }
 
-bool cube_make(CuboidfsStore *store, const char *name, const char *definition, Error *error)
+static bool make_folder(CuboidfsStore *store, const char *name, Error *error)
 {
     g_autofree char *cubes = g_build_filename(store->path, "cubes", NULL),
                     *folder = g_build_filename(cubes, name, NULL);
@@ -97,14 +100,41 @@ bool cube_make(CuboidfsStore *store, const char *name, const char *definition, E
         return false;
     if (mkdir(folder, S_IRWXU) != 0)
         return error_set_errno(error, "cannot make \"%s\"", folder);
-    return text_file_save(definition_path, definition, error) && text_file_save(override_path, override, error);
+    return text_file_save(definition_path, definition_template(), error) &&
+           text_file_save(override_path, override, error);
 }
 
 bool cuboidfs_cube_make(CuboidfsRequest *request, const char *cube, CuboidfsError *error)
 {
-    return (cube_check_makeable(request, cube, error) &&
-            cube_make(request->store, cube, definition_template(), error)) ||
+    return (check_makeable(request, cube, error) && make_folder(request->store, cube, error)) ||
            request_fail(request, error);
+}
+
+static char *draft(CuboidfsRequest *request, const char *name, const char *path, Error *error)
+{
+    CuboidfsStore *store = request->store;
+    g_autoptr(View) top = entry_view(store->top, VIEW_SAVED);
+    g_autoptr(Task) task = build_task_new(top, store->options.serve);
+    g_autoptr(Arena) arena = arena_new(NULL);
+    const char *const *roots = request_is_guest(request) ? guest_roots(store, top->settings, arena) : NULL;
+    Work work = {.kind = WORK_QUERY, .task = task, .request = request, .text = arena_printf(arena, "create %s", name)};
+    if (!work_begin(store, &work, error))
+        return NULL;
+    char *text = draft_definition(store->path, path, roots, task, error);
+    work_end(store, &work);
+    return text;
+}
+
+bool cube_create(CuboidfsRequest *request, const char *name, const char *path, Error *error)
+{
+    g_autofree char *text = check_makeable(request, name, error) ? draft(request, name, path, error) : NULL;
+    g_autofree char *file = g_build_filename("cubes", name, "cube.ini", NULL);
+    g_autofree char *whole = g_build_filename(request->store->path, file, NULL);
+    if (!text || !make_folder(request->store, name, error) || !cuboidfs_edit_begin(request, file, error))
+        return false;
+    bool is_saved = text_file_save(whole, text, error);
+    cuboidfs_edit_end(request);
+    return is_saved;
 }
 
 bool cube_remove(Entry *entry, Error *error)

@@ -3,8 +3,8 @@
 
 #include "service/catalog.h"
 
-bool cube_check_makeable(CuboidfsRequest *request, const char *name, Error *error);
-bool cube_make(CuboidfsStore *store, const char *name, const char *definition, Error *error);
+/* The `create` verb: makes a cube whose definition is drafted from the source at `path`. */
+bool cube_create(CuboidfsRequest *request, const char *name, const char *path, Error *error);
 
 /* Removes the editable files and the folder, but no data. */
 bool cube_remove(Entry *entry, Error *error);

@@ -135,7 +135,7 @@ static bool reads_already(const Definition *definition, const SourceSpec *source
     return false;
 }
 
-bool guest_note_path(const Entry *entry, const char *path, Error *error)
+static bool note_path(const Entry *entry, const char *path, Error *error)
 {
     g_autofree char *file = paths_path(entry), *known = NULL;
     if (!text_file_load(file, &known, error))
@@ -149,7 +149,7 @@ bool guest_note_path(const Entry *entry, const char *path, Error *error)
 static bool judge_new_source(const Entry *entry, const Definition *definition, const SourceSpec *source, Error *error)
 {
     if (!source->kafka && !source->postgres)
-        return !source->path || guest_note_path(entry, source->path, error);
+        return !source->path || note_path(entry, source->path, error);
     error_set(error, ERROR_DENIED, "only the mounting user may add or change a source on a server");
     error_hint(error, "undo that change, or ask them to make it");
     return error_place(error, definition->file, source->line);

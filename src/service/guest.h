@@ -15,9 +15,6 @@ File *guests_hold_off(const CuboidfsStore *store);
 bool guest_judge_settings(const Document *document, const char *text, const Settings *settings, Error *error);
 bool guest_judge_definition(Entry *entry, const char *text, const Definition *definition, Error *error);
 
-/* Records that a guest chose this source path. */
-bool guest_note_path(const Entry *entry, const char *path, Error *error);
-
 /* Sets the site's confined paths and roots. */
 void guest_confine(const Entry *entry, const Settings *settings, Arena *arena, BuildSite *site);
 

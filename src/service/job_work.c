@@ -3,6 +3,7 @@
 #include "service/files.h"
 #include "service/guest.h"
 #include "service/saved.h"
+#include "service/zookeeper.h"
 
 #include <fcntl.h>
 
@@ -69,9 +70,17 @@ Task *build_task_new(const View *view, bool background)
     });
 }
 
+static bool build_under_lock(const Entry *entry, const BuildRequest *request, Error *error)
+{
+    if (request->settings->server.lock == LOCK_KIND_FILE)
+        return build_run(request, error);
+    g_autoptr(ZookeeperLock) lock = zookeeper_lock(entry, request->settings->server.zookeeper, request->task, error);
+    return lock && build_run(request, error);
+}
+
 bool build_for(Entry *entry, const BuildRequest *request, Error *error)
 {
-    bool is_done = build_run(request, error);
+    bool is_done = build_under_lock(entry, request, error);
     if (entry->store->options.serve)
         view_unref(entry_view(entry, VIEW_NOW));
     return is_done;
