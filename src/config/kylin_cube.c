@@ -175,6 +175,13 @@ static void write_other_columns(Held *held, GPtrArray *wanted)
     JsonList metrics = json_list(json_get(cube->model, "metrics"));
     for (size_t i = 0; i < metrics.count; i++)
         g_ptr_array_add(wanted, (char *)json_string(metrics.items[i]));
+    JsonList tables = json_list(json_get(cube->model, "dimensions"));
+    for (size_t i = 0; i < tables.count; i++) {
+        JsonList columns = json_list(json_get(tables.items[i], "columns"));
+        for (size_t k = 0; k < columns.count; k++)
+            g_ptr_array_add(wanted, arena_printf(cube->arena, "%s.%s", json_text(tables.items[i], "table"),
+                                                 json_string(columns.items[k])));
+    }
     bool has_heading = false;
     for (size_t i = 0; i < wanted->len; i++) {
         KylinColumn column = kylin_column(cube, wanted->pdata[i]);
@@ -182,7 +189,7 @@ static void write_other_columns(Held *held, GPtrArray *wanted)
             continue;
         if (!has_heading) {
             kylin_line(cube, "\n[dimensions]");
-            kylin_line(cube, "# No measure reads these, but SQL can.");
+            kylin_line(cube, "# The model has these too. They are in no cuboid, but queries can read them.");
         }
         has_heading = true;
         write_dimension(held, wanted->pdata[i], "");

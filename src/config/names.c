@@ -85,7 +85,8 @@ const char *name_unquote(Arena *arena, const char *text)
 const char *name_quote(Arena *arena, const char *name)
 {
     Error ignored;
-    const Expr *parsed = expr_parse(arena, name, &ignored);
+    const Expr *call = expr_parse(arena, arena_printf(arena, "max(%s)", name), &ignored);
+    const Expr *parsed = call && call->arg_count == 1 ? call->args[0] : NULL;
     if (parsed && parsed->kind == EXPR_NAME && !parsed->qualifier && name_equal(parsed->name, name))
         return name;
     g_autoptr(GString) inside = g_string_new(name);
