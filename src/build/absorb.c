@@ -21,7 +21,7 @@ typedef struct {
     const BuildRequest *request;
     const Feed *feed; /* NULL for a batch of the ingest log */
     Slice content;
-    GHashTable *refusals;
+    GHashTable *failures, *conflicts; /* refusals */
 
     /* Of the running attempt. */
     Build *build;
@@ -30,16 +30,22 @@ typedef struct {
     uint64_t first_line, next_line;
 } Delivery;
 
+static const char *find_cause(const Delivery *delivery, uint64_t line)
+{
+    const char *cause = g_hash_table_lookup(delivery->failures, &line);
+    return cause ? cause : g_hash_table_lookup(delivery->conflicts, &line);
+}
+
 static SourceOutcome give_lines(Delivery *delivery, Slice text, Loader *loader, Error *error)
 {
     EventLines run = {delivery->stream, {text.data, 0}, .first_line = delivery->next_line};
-    bool has_refusals = g_hash_table_size(delivery->refusals) > 0;
+    bool has_refusals = g_hash_table_size(delivery->failures) || g_hash_table_size(delivery->conflicts);
     for (const char *at = text.data, *end = at + text.length; at < end;) {
         Slice line = {at, (size_t)((const char *)memchr(at, '\n', (size_t)(end - at)) - at)};
         uint64_t number = delivery->next_line++;
         at += line.length + 1;
         bool is_tried = number >= delivery->tried.first && number <= delivery->tried.last;
-        const char *cause = is_tried && has_refusals ? g_hash_table_lookup(delivery->refusals, &number) : NULL;
+        const char *cause = is_tried && has_refusals ? find_cause(delivery, number) : NULL;
         if (is_tried && !cause) {
             run.text.length += line.length + 1;
             continue;
@@ -128,7 +134,7 @@ static bool attempt(Delivery *delivery, Stretch tried, Error *error)
     g_auto(Build) build = {0};
     if (!change_begin(&build, &request, NULL, error))
         return false;
-    build.refusals = delivery->refusals;
+    build.refusals = delivery->conflicts;
     delivery->tried = tried;
     if (delivery->feed)
         feed_advance(delivery->feed, build.arena, &build.state->sources);
@@ -151,7 +157,7 @@ static bool refuse_failures(Delivery *delivery, Stretch lines, Error *error)
     if (!may_be_a_row(error) || lines.first > lines.last)
         return false;
     if (lines.first == lines.last) {
-        refusals_add(delivery->refusals, lines.first, error->message);
+        refusals_add(delivery->failures, lines.first, error->message);
         return true;
     }
     uint64_t middle = lines.first + (lines.last - lines.first) / 2;
@@ -159,25 +165,28 @@ static bool refuse_failures(Delivery *delivery, Stretch lines, Error *error)
            refuse_failures(delivery, (Stretch){middle + 1, lines.last}, error);
 }
 
-/* The fault lies with the lines only if there is none without them. */
-static bool find_refusals(Delivery *delivery)
+/* Returns whether it found more. The fault lies with the lines only if there is none without them. */
+static bool find_failures(Delivery *delivery)
 {
     Stretch all = {delivery->first_line, delivery->next_line - 1}, none = {1, 0};
     Error ignored;
-    unsigned refused = g_hash_table_size(delivery->refusals);
-    return attempt(delivery, none, &ignored) && refuse_failures(delivery, all, &ignored) &&
-           g_hash_table_size(delivery->refusals) > refused;
+    unsigned known = g_hash_table_size(delivery->failures);
+    bool is_searched = attempt(delivery, none, &ignored) && refuse_failures(delivery, all, &ignored);
+    /* A line may have conflicted only with one that is refused now. */
+    g_hash_table_remove_all(delivery->conflicts);
+    return is_searched && g_hash_table_size(delivery->failures) > known;
 }
 
 static bool deliver(const BuildRequest *request, const Feed *feed, Slice content, Error *error)
 {
-    g_autoptr(GHashTable) refusals = refusals_new();
-    Delivery delivery = {request, feed, content, refusals, .first_line = 1, .next_line = 1};
+    g_autoptr(GHashTable) failures = refusals_new();
+    g_autoptr(GHashTable) conflicts = refusals_new();
+    Delivery delivery = {request, feed, content, failures, conflicts, .first_line = 1, .next_line = 1};
     for (;;) {
-        unsigned refused = g_hash_table_size(refusals);
+        unsigned known = g_hash_table_size(conflicts);
         if (attempt(&delivery, EVERY_LINE, error))
             return true;
-        if (!may_be_a_row(error) || (g_hash_table_size(refusals) == refused && !find_refusals(&delivery)))
+        if (!may_be_a_row(error) || (g_hash_table_size(conflicts) == known && !find_failures(&delivery)))
             return false;
     }
 }

@@ -54,6 +54,7 @@ typedef struct {
     TableWriter *writer;
     Claims *output;
     uint64_t block_count;
+    bool is_known_host; /* the old table has the host that is being merged */
     bool is_changed, has_refused;
 } Extension;
 
@@ -208,7 +209,8 @@ static bool fail_with_conflict(const Extension *extension, Claim a, Claim b, Err
 {
     if (!trace_claim(extension, &a, error) || !trace_claim(extension, &b, error))
         return false;
-    const Claim *first = is_later(extension, &a, &b) ? &b : &a, *second = first == &a ? &b : &a;
+    const Claim *first = !extension->is_known_host && is_later(extension, &a, &b) ? &b : &a,
+                *second = first == &a ? &b : &a;
     const char *conflict = describe_conflict(extension, first, second, error);
     if (!conflict)
         return false;
@@ -254,6 +256,7 @@ static bool merge_claims(Extension *extension, Cursor *old, Cursor *fresh, Error
         bool is_known = fresh->is_at_end || (!old->is_at_end && compare_hosts(&old->claim, &fresh->claim) <= 0);
         Cursor *next = is_known ? old : fresh;
         Claim winner = next->claim;
+        extension->is_known_host = is_known;
         extension->is_changed |= !is_known;
         if (!cursor_advance(next, task, error))
             return false;
