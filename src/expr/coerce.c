@@ -19,9 +19,11 @@ static const struct Need {
 
 const Expr *bind_literal(Binder *binder, const Expr *operand, Type like)
 {
+    if (like.kind == TYPE_NULL)
+        return operand;
     if (operand->type.kind == TYPE_NULL || (expr_is_null(operand) && expr_is_text_literal(operand)))
         return expr_null(binder->arena, like);
-    if (!expr_is_text_literal(operand) || like.kind == TYPE_NULL)
+    if (!expr_is_text_literal(operand))
         return operand;
     Value number;
     Period period;

@@ -57,6 +57,10 @@ class Column:
     sql: str
     kind: str
 
+    def narrowed(self):
+        """DuckDB gives a sum 38 digits, and then drops its last ones when it meets a finer decimal."""
+        return Column(f"cast({self.sql} as decimal(22, 5))" if self.kind == "decimal" else f"({self.sql})", self.kind)
+
 
 @dataclass
 class Select:
@@ -169,7 +173,7 @@ class Selects:
             terms = [*terms, f"{self._column(inner, key, 1).sql} = {self._column(columns, key, 1).sql}"]
         rest = f"from {source}{self._where(terms, inner, 0)}"
         if kind != "bool":
-            return f"(select {self._aggregate(inner, kind).sql} {rest})"
+            return f"(select {self._aggregate(inner, kind).narrowed().sql} {rest})"
         left, right = self._column(columns, inner_kind, 1).sql, self._column(inner, inner_kind, 1).sql
         if self._chance(0.3):
             loose = f"{'and' if ' where ' in rest else 'where'} {left} < {right}" if self._chance(0.3) else ""
@@ -234,7 +238,7 @@ class Selects:
 
     def _finish(self, outputs, rest):
         is_exact = all(column.kind != "inexact" for column in outputs)
-        listed = ", ".join(f"{column.sql} as c{i}" for i, column in enumerate(outputs))
+        listed = ", ".join(f"{column.narrowed().sql} as c{i}" for i, column in enumerate(outputs))
         return Select(
             f"select {'distinct ' * (is_exact and self._chance(0.12))}{listed} {rest}", [c.kind for c in outputs]
         )
@@ -254,7 +258,7 @@ class Selects:
         keys = list({*keys, *(self._column(columns, depth=0) for _ in range(random.choice([0, 0, 1, 2]) * len(keys)))})
         keys.sort(key=lambda key: key.sql)
         aggregates = [self._aggregate(columns, is_grouped=True) for _ in range(random.randint(1, 3))]
-        known = keys + [Column(f"({column.sql})", column.kind) for column in aggregates if column.kind != "inexact"]
+        known = keys + [column.narrowed() for column in aggregates if column.kind != "inexact"]
         known.append(Column("count(*)", "int"))
         unique = [key.sql for key in keys]
         group = ", ".join(unique)

@@ -25,9 +25,9 @@ class SqlWorld(World):
         super().__init__(box, seed)
         model = self.model
         model.joins = {name: self.random.choice(["left", "left", "inner"]) for name in LOOKUP_TYPES}
+        model.has_time = True
         model.reshape()
-        model.dimensions += [name for name in [*FACT_TYPES, "t"] if name not in model.dimensions]
-        model.dimensions = [name for name in model.dimensions if name != "t" or not model.has_time]
+        model.dimensions += [name for name in FACT_TYPES if name not in model.dimensions]
         model.is_extended = self.rows.has_url_gaps = False
         self.zone = self.rows.zone if model.shifts else None
 
@@ -67,6 +67,10 @@ class SqlWorld(World):
             "timestamp": [f"timestamp '{value}'" for value in [*values("t::timestamp"), "2024-01-01 00:00:00"]],
         }
 
+    def expected(self, sql, is_optimized=True):
+        self.reference.execute(f"pragma {'enable' if is_optimized else 'disable'}_optimizer")
+        return [[spell(value) for value in row] for row in self.reference.execute(sql).fetchall()]
+
     def answer(self, sql):
         queries = self.box.mnt / "queries"
         (queries / "q.sql").write_text(f"set time zone '{self.zone}'; {sql}" if self.zone else sql)
@@ -103,11 +107,15 @@ class RandomSql(unittest.TestCase):
 
     def check(self, world, select):
         try:
-            theirs = [[spell(value) for value in row] for row in world.reference.execute(select.sql).fetchall()]
+            theirs = world.expected(select.sql)
         except (duckdb.BinderException, duckdb.NotImplementedException, duckdb.DataError):
             return  # DuckDB lacks some joins, and its numbers overflow sooner
         try:
-            difference = find_difference(select, world.answer(select.sql), theirs)
+            ours = world.answer(select.sql)
+            # DuckDB's optimizer gets a few wrong, such as date_trunc('hour', t) <> a time within an hour.
+            difference = find_difference(select, ours, theirs) and find_difference(
+                select, ours, world.expected(select.sql, is_optimized=False)
+            )
         except OSError:
             difference = world.last_error()
         self.compared += 1

@@ -36,6 +36,7 @@ TEST(branches_share_a_type)
 {
     ASSERT_GIVES("case i when 1 then price when 0 then 2 else big * 2 end", "0.10|-18000000000000000000.00|2.00|~");
     ASSERT_GIVES("case when b then s else 'no' end", "Ärger|no|no|~");
+    ck_assert(table_bind("case when b then case when false then 'x' end end")->type.kind == TYPE_TEXT);
     ASSERT_GIVES("nullif(i, 0)", "1|-7|~|~");
     ASSERT_GIVES("coalesce(d, '2000-01-01')", "2024-01-31|1969-12-31|2021-01-03|2000-01-01");
     ASSERT_GIVES("case when b then 'all' else d end", "all|1969-12-31|2021-01-03|all");
