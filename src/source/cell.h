@@ -26,6 +26,13 @@ static inline uint64_t cell_word(const char *at)
     return GUINT64_FROM_LE(word);
 }
 
+/* The top bit of the first such byte in the word; later ones may be wrong. */
+static inline uint64_t cell_find_byte(uint64_t word, unsigned char byte)
+{
+    word ^= EACH_BYTE(byte);
+    return (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
+}
+
 static inline bool cell_is_space(char byte)
 {
     return byte == ' ' || (byte >= '\t' && byte <= '\r');

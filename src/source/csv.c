@@ -6,19 +6,33 @@
 
 static const char *const total_words[] = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt", NULL};
 
-/* What lies between the quotes, still with doubled ones; no data if it is not one quoted text. */
+/* What lies between the cell's outer quotes; no data if it has none. */
 static Slice quoted_part(Slice cell)
 {
     cell = cell_trim(cell);
-    if (cell.length < 2 || cell.data[0] != '"' || cell.data[cell.length - 1] != '"')
-        return (Slice){0};
-    Slice inner = {cell.data + 1, cell.length - 2};
-    const char *end = inner.data + inner.length;
-    for (const char *at = inner.data; at < end && (at = memchr(at, '"', (size_t)(end - at))); at += 2) {
-        if (at + 1 == end || at[1] != '"')
-            return (Slice){0};
+    bool is_quoted = cell.length >= 2 && cell.data[0] == '"' && cell.data[cell.length - 1] == '"';
+    return is_quoted ? (Slice){cell.data + 1, cell.length - 2} : (Slice){0};
+}
+
+/* The next quote, or `end`; the text has readable bytes after it. */
+static inline const char *find_quote(const char *at, const char *end)
+{
+    for (; at < end; at += 8) {
+        uint64_t quotes = cell_find_byte(cell_word(at), '"');
+        if (quotes)
+            return MIN(at + __builtin_ctzll(quotes) / 8, end);
     }
-    return inner;
+    return end;
+}
+
+static bool has_only_doubled_quotes(Slice text)
+{
+    const char *end = text.data + text.length;
+    for (const char *at = text.data; (at = find_quote(at, end)) < end; at += 2) {
+        if (at + 1 == end || at[1] != '"')
+            return false;
+    }
+    return true;
 }
 
 Slice csv_unquote(Arena *arena, Slice cell)
@@ -26,12 +40,20 @@ Slice csv_unquote(Arena *arena, Slice cell)
     Slice inner = quoted_part(cell);
     if (!inner.data)
         return cell;
-    if (!memchr(inner.data, '"', inner.length))
+    const char *end = inner.data + inner.length;
+    if (find_quote(inner.data, end) == end)
         return inner.length ? inner : CELL_EMPTY;
     char *text = arena_alloc(arena, inner.length);
     size_t length = 0;
-    for (size_t i = 0; i < inner.length; i += 1 + (inner.data[i] == '"'))
-        text[length++] = inner.data[i];
+    for (const char *at = inner.data; at < end;) {
+        const char *quote = find_quote(at, end);
+        bool is_doubled = quote + 1 < end && quote[1] == '"';
+        if (quote < end && !is_doubled)
+            return cell;
+        memcpy(text + length, at, (size_t)(quote - at) + is_doubled);
+        length += (size_t)(quote - at) + is_doubled;
+        at = is_doubled ? quote + 2 : end;
+    }
     return (Slice){text, length};
 }
 
@@ -62,7 +84,9 @@ bool csv_is_well_quoted(const Scan *scan, size_t record)
 {
     for (size_t field = 0; field < scan_width(scan, record); field++) {
         Slice cell = csv_cell(scan, record, field);
-        if (memchr(cell.data, '\n', cell.length) && !quoted_part(cell).data)
+        Slice inner = quoted_part(cell);
+        if (memchr(cell.data, '\n', cell.length) &&
+            (!inner.data || (scan->has_stray_quotes && !has_only_doubled_quotes(inner))))
             return false;
     }
     return true;

@@ -43,13 +43,6 @@ static const char *miss(Parser *parser, const char *at, const char *flaw)
     return NULL;
 }
 
-/* The top bit of the first such byte; later ones may be wrong. */
-static inline uint64_t find_byte(uint64_t word, unsigned char byte)
-{
-    word ^= EACH_BYTE(byte);
-    return (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
-}
-
 /* A line end follows the line, so no loop over spaces, digits or letters can leave it. */
 static inline const char *skip_spaces(const char *at)
 {
@@ -63,7 +56,7 @@ static inline const char *skip_string(Parser *parser, const char *at, bool *has_
 {
     for (at++; at < parser->end;) {
         uint64_t word = cell_word(at);
-        uint64_t stops = find_byte(word, '"') | find_byte(word, '\\');
+        uint64_t stops = cell_find_byte(word, '"') | cell_find_byte(word, '\\');
         at += stops ? __builtin_ctzll(stops) / 8 : 8;
         if (stops && *at == '"' && at < parser->end)
             return at + 1;

@@ -31,13 +31,14 @@ const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NUL
     X(duckdb_open_ext) \
     X(duckdb_connect) \
     X(duckdb_disconnect) \
-    X(duckdb_query) X(duckdb_prepare) X(duckdb_prepare_error) X(duckdb_destroy_prepare) \
-        X(duckdb_execute_prepared_streaming) X(duckdb_result_error) X(duckdb_destroy_result) X(duckdb_column_count) \
-            X(duckdb_column_name) X(duckdb_column_logical_type) X(duckdb_destroy_logical_type) X(duckdb_get_type_id) \
-                X(duckdb_decimal_width) X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) \
-                    X(duckdb_struct_type_child_name) X(duckdb_struct_type_child_type) X(duckdb_free) \
-                        X(duckdb_stream_fetch_chunk) X(duckdb_destroy_data_chunk) X(duckdb_data_chunk_get_size) \
-                            X(duckdb_data_chunk_get_vector) X(duckdb_vector_get_data) X(duckdb_vector_get_validity)
+    X(duckdb_query) \
+    X(duckdb_prepare) X(duckdb_prepare_error) X(duckdb_destroy_prepare) X(duckdb_execute_prepared_streaming) \
+        X(duckdb_result_error) X(duckdb_destroy_result) X(duckdb_column_count) X(duckdb_column_name) \
+            X(duckdb_column_logical_type) X(duckdb_destroy_logical_type) X(duckdb_get_type_id) X(duckdb_decimal_width) \
+                X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) X(duckdb_struct_type_child_name) \
+                    X(duckdb_struct_type_child_type) X(duckdb_free) X(duckdb_stream_fetch_chunk) \
+                        X(duckdb_destroy_data_chunk) X(duckdb_data_chunk_get_size) X(duckdb_data_chunk_get_vector) \
+                            X(duckdb_vector_get_data) X(duckdb_vector_get_validity)
 LIBRARY_DEFINE(duck, DUCKDB_LIBRARY, DUCKDB_FUNCTIONS)
 
 enum { PIECE_BLOCKS = 2, INLINE_TEXT_BYTES = 12 };
@@ -303,15 +304,16 @@ static bool finish_parquet(void *state, Error *error)
     return true;
 }
 
-/* Copied, because cells need readable bytes after them. */
+/* Copied, because cells need readable bytes after them. Short texts lie within their headers. */
 static void copy_texts(Arena *arena, const duckdb_string_t *texts, uint64_t null_rows, size_t count, Slice *cells)
 {
+    texts = arena_copy(arena, texts, count * sizeof *texts);
     for (size_t row = 0; row < count; row++) {
         size_t length = null_rows >> row & 1 ? 0 : texts[row].value.inlined.length;
-        const char *data =
-            length <= INLINE_TEXT_BYTES ? texts[row].value.inlined.inlined : texts[row].value.pointer.ptr;
-        if (length)
-            cells[row] = (Slice){arena_copy(arena, data, length), length};
+        if (length > INLINE_TEXT_BYTES)
+            cells[row] = (Slice){arena_copy(arena, texts[row].value.pointer.ptr, length), length};
+        else if (length)
+            cells[row] = (Slice){texts[row].value.inlined.inlined, length};
         else
             cells[row] = null_rows >> row & 1 ? CELL_NULL : CELL_EMPTY;
     }

@@ -29,6 +29,7 @@ typedef struct {
     uint64_t after_separator; /* 1 or 0 */
     uint64_t after_closer;    /* 1 or 0 */
     uint64_t inner_quotes;    /* not 0 once there was one */
+    bool has_stray_quotes;
 } Quoting;
 
 KERNEL Marks classify_portable(const char *block, char delimiter, char line_end)
@@ -87,6 +88,7 @@ KERNEL uint64_t find_quoted(const char *text, size_t offset, ScanRules rules, Ma
     uint64_t inner = quotes & inside & ~after_separators;
     quoting->inner_quotes |= inner;
     if (G_UNLIKELY(inner & ~((quotes & ~inside) << 1 | quoting->after_closer))) {
+        quoting->has_stray_quotes = true;
         quotes = drop_stray_quotes(text, offset, rules, quotes, *quoting);
         inside = running_parity(quotes) ^ quoting->inside;
     }
@@ -120,6 +122,7 @@ KERNEL void mark_blocks(Slice text, ScanRules rules, Scan *scan, Classify *class
     scan->line_count = line_count;
     scan->has_quotes = any_quotes && rules.has_quoting;
     scan->has_inner_quotes = quoting.inner_quotes;
+    scan->has_stray_quotes = quoting.has_stray_quotes;
     scan->is_ascii = !any_unusual;
 }
 
@@ -240,12 +243,17 @@ TARGET_AVX2 static void index_avx2(const Scan *scan)
 #define index_avx2 index_portable
 #endif
 
+VECTORIZED static size_t count_either(Slice text, char first, char second)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < text.length; i++)
+        count += (text.data[i] == first) | (text.data[i] == second);
+    return count;
+}
+
 size_t scan_count_lines(Slice text, ScanRules rules)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < text.length; i++)
-        count += text.data[i] == '\n' || (text.data[i] == '\r' && rules.cr_ends_lines);
-    return count;
+    return count_either(text, '\n', rules.cr_ends_lines ? '\r' : '\n');
 }
 
 bool scan_text(Arena *arena, Slice text, ScanRules rules, Scan *scan, Error *error)

@@ -21,6 +21,7 @@ typedef struct {
     size_t line_count; /* more, if quoted cells hold line ends */
     bool has_quotes;
     bool has_inner_quotes; /* doubled or stray ones */
+    bool has_stray_quotes; /* or ones after spaces */
     bool is_ascii;         /* and free of NUL */
 
     /* One bit for each byte, outside quotes. */

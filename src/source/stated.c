@@ -8,8 +8,9 @@
 
 static bool is_in_calendar(TypeKind kind, int64_t value)
 {
-    int64_t unit_us = kind == TYPE_DATE ? DAY_US : 1;
-    return value >= TIME_MIN_US / unit_us && value < TIME_END_US / unit_us;
+    if (kind == TYPE_DATE)
+        return value >= TIME_MIN_US / DAY_US && value < TIME_END_US / DAY_US;
+    return value >= TIME_MIN_US && value < TIME_END_US;
 }
 
 static bool is_time(Type type)
@@ -22,12 +23,13 @@ bool stated_copy(const Stated *stated, size_t count, const ColumnForm *form, int
     if (!type_equal(stated->type, form->type))
         return false;
     bool fits = true;
-    for (size_t row = 0; row < count; row++)
-        values[row] = stated->null_rows >> row & 1 ? 0 : stated->values[row];
+    memcpy(values, stated->values, count * sizeof *values);
+    for (uint64_t rows = stated->null_rows; rows; rows &= rows - 1)
+        values[__builtin_ctzll(rows)] = 0;
     if (is_time(form->type)) {
         fits = stated->is_instant ? form->has_instants : form->has_local_times;
-        for (size_t row = 0; row < count; row++)
-            fits &= is_in_calendar(form->type.kind, values[row]);
+        for (size_t row = 0; fits && row < count; row++)
+            fits = is_in_calendar(form->type.kind, values[row]);
     }
     for (size_t row = 0; fits && form->type.kind == TYPE_FLOAT && row < count; row++) {
         double real;
