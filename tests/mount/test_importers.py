@@ -16,7 +16,6 @@ import duckdb
 import openpyxl
 import pandas as pd
 import polars as pl
-
 from harness import Sandbox
 
 # Enough rows for many reads, and names that a careless writer or reader would break.
