@@ -160,7 +160,7 @@ static void check_totals(const Input *input, const Chunk *chunk, Strip *strip, s
 static void take_usual_rows(const Input *input, Chunk *chunk, Strip *strip, size_t most_rows)
 {
     const Scan scan = chunk->scan;
-    size_t width = input->name_count;
+    size_t width = input->name_count + input->ends_with_delimiter;
     char delimiter = input->rules.delimiter;
     size_t first = chunk->next_record;
     size_t most = scan.line_count == scan.record_count ? MIN(most_rows - strip->count, scan.record_count - first) : 0;
@@ -168,10 +168,12 @@ static void take_usual_rows(const Input *input, Chunk *chunk, Strip *strip, size
     while (count < most && scan_width(&scan, first + count) == width &&
            !may_start_blank(scan.text[scan.bounds[scan.firsts[first + count]] + 1], delimiter))
         count++;
+    for (size_t i = 0; input->ends_with_delimiter && i < count; i++)
+        count = csv_cell(&scan, first + i, width - 1).length ? i : count;
     strip_add(strip, chunk, count);
 }
 
-/* True if every row has as many cells as there are names. */
+/* True if no row is short. */
 static bool take_rows(const Input *input, Chunk *chunk, Strip *strip, size_t most_rows)
 {
     const Scan *scan = &chunk->scan;
@@ -185,7 +187,7 @@ static bool take_rows(const Input *input, Chunk *chunk, Strip *strip, size_t mos
             continue;
         }
         if (scan_width(scan, record) != input->name_count) {
-            is_regular = false;
+            is_regular &= scan_width(scan, record) > input->name_count;
             check_width(input, scan, strip, row);
         }
         if (scan->line_count != scan->record_count)

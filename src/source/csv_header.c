@@ -284,6 +284,7 @@ static void learn_habits(Input *input, const Sample *sample, bool has_header)
     }
     input->pads_cells &= sample->rows[sample->header].extent > 1;
     input->starts_with_number = first_row < sample->row_count && is_value(text_at(sample, first_row, 0));
+    input->ends_with_delimiter = first_row < sample->row_count && width_at(sample, first_row) == input->name_count + 1;
     input->setting.doubts_points = input->rules.delimiter == ';';
 }
 

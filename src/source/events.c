@@ -133,6 +133,8 @@ static bool open_inputs(Stream *stream, const SourceLayout *layout, Error *error
     stream->json = stream->csv;
     stream->json.format = &json_format;
     stream->json.rules.delimiter = '\n';
+    stream->json.has_open_names = true;
+    stream->json.setting.is_plain = true;
     stream->csv.rules = (ScanRules){.delimiter = layout->delimiter, .has_quoting = true};
     stream->csv.names = layout->names;
     stream->csv.name_count = layout->count;
@@ -140,8 +142,7 @@ static bool open_inputs(Stream *stream, const SourceLayout *layout, Error *error
     stream->csv.setting.doubts_points = layout->delimiter == ';';
     if (input_bind(&stream->csv, receiver->columns, receiver->column_count, &unbound))
         stream->csv.format = &csv_format;
-    return json_format.open(&stream->json, error) &&
-           input_bind(&stream->json, receiver->columns, receiver->column_count, error);
+    return input_bind(&stream->json, receiver->columns, receiver->column_count, error);
 }
 
 SourceOutcome source_read_events(const Source *source, const SourceEvents *events, const SourceReceiver *receiver,

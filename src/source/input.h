@@ -83,7 +83,8 @@ struct Input {
     bool pads_cells;        /* a space follows each delimiter */
     bool quotes_everything; /* so "" is the only way to write NULL */
     bool needs_full_rows;
-    bool starts_with_number; /* its first column does */
+    bool ends_with_delimiter; /* its rows do, though its names do not */
+    bool starts_with_number;  /* its first column does */
 
     Partition *partitions;
     size_t partition_count;

@@ -330,23 +330,40 @@ static void split_json(const Input *input, Chunk *chunk, Strip *strip, size_t mo
     input_split_lines(input, chunk, strip, most_rows, fill_row);
 }
 
-/* An array of objects too, so that its error says what is wrong. */
-static bool recognise_json(Slice head)
+static Slice after_first(Slice text)
 {
-    head = cell_trim(head);
-    if (head.length && *head.data == '[')
-        head = cell_trim((Slice){head.data + 1, head.length - 1});
-    if (head.length == 0 || *head.data != '{')
-        return false;
-    head = cell_trim((Slice){head.data + 1, head.length - 1});
-    return head.length == 0 || *head.data == '"' || *head.data == '}';
+    return cell_trim((Slice){text.data + 1, text.length - 1});
 }
 
-static bool open_json(Input *input, G_GNUC_UNUSED Error *error)
+static bool starts_object(Slice text)
 {
+    if (text.length == 0 || *text.data != '{')
+        return false;
+    text = after_first(text);
+    return text.length == 0 || *text.data == '"' || *text.data == '}';
+}
+
+static bool starts_array_of_objects(Slice text)
+{
+    return text.length && *text.data == '[' && starts_object(after_first(text));
+}
+
+static bool recognise_json(Slice head)
+{
+    return starts_object(cell_trim(head)) || starts_array_of_objects(cell_trim(head));
+}
+
+static bool open_json(Input *input, Error *error)
+{
+    Slice head = cell_trim((Slice){input->head.data + input->data_offset, input->head.length - input->data_offset});
+    bool is_array = starts_array_of_objects(head);
     input->has_open_names = true;
     input->setting.is_plain = true;
-    return true;
+    if (!is_array && !(head.length > 1 && *head.data == '{' && (head.data[1] == '\n' || head.data[1] == '\r')))
+        return true;
+    error_set(error, ERROR_INVALID, "the file is %s, not JSON Lines",
+              is_array ? "one JSON array" : "JSON laid out over several lines");
+    return error_hint(error, "write one whole object a line, as `jq -c '%s'` does", is_array ? ".[]" : ".");
 }
 
 const InputFormat json_format = {recognise_json, open_json, split_json, &text_cutter};

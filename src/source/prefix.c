@@ -122,12 +122,13 @@ bool prefix_of_plain(Task *task, Content *content, const SourceFile *file, Sourc
 static void find_candidates(Matching *matching, Slice head, const SourcePrefix *known, size_t count,
                             SourceMatch *matches)
 {
-    uint64_t head_hash = prefix_head_hash(matching->seed, head.data, head.length);
+    uint64_t head_hashes[PREFIX_BLOCK_BYTES + 1] = {0}; /* by length, once they are needed */
     for (size_t i = 0; i < count; i++) {
+        size_t length = MIN(known[i].bytes, head.length);
         matches[i] = (SourceMatch){0};
-        bool is_shorter = known[i].bytes < head.length;
-        if (known[i].head_hash !=
-            (is_shorter ? prefix_head_hash(matching->seed, head.data, known[i].bytes) : head_hash))
+        if (!head_hashes[length])
+            head_hashes[length] = prefix_head_hash(matching->seed, head.data, length);
+        if (known[i].head_hash != head_hashes[length])
             continue;
         matching->candidates[matching->candidate_count++] = (Candidate){&known[i], &matches[i], known[i].head_hash};
         matching->longest_bytes = MAX(matching->longest_bytes, known[i].bytes);

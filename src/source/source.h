@@ -70,7 +70,7 @@ typedef struct {
     bool has_local_times;  /* some had neither */
     char decimal_mark;     /* '.' or ','; 0 while no value has shown it */
     DateOrder date_order;
-    gunichar currency;    /* the one sign that its numbers may carry; 0 while none has */
+    gunichar currency;    /* the one sign that its numbers may carry, or the bytes of a name such as CHF; or 0 */
     uint8_t whole_digits; /* how far the scale can still grow in 64 bits */
 } ColumnForm;
 

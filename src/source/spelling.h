@@ -8,7 +8,7 @@ typedef struct {
     int scale; /* negative, or past 38, only with an exponent */
     bool has_exponent;
     bool is_cut;        /* digits past the 38th were dropped */
-    bool is_code;       /* written as codes and labels also are: 007, +4930123, (1), 123 456 */
+    bool is_code;       /* written as codes and labels also are: 007, +4930123, (1), 123 456, CAD5 */
     char decimal_mark;  /* the one that it proves, or 0 */
     char doubtful_mark; /* the mark of "1,234" or "1.234", which may be either kind, if `decimal_mark` was not given */
     gunichar currency;

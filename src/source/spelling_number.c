@@ -11,7 +11,7 @@ enum { EXPONENT_MAX = 400, SPACE_MARK = ' ', OTHER_MARK = '\'' };
 typedef struct {
     const char *at, *end;
     int signs;
-    bool is_negative, has_plus, has_brackets, has_trailing_sign;
+    bool is_negative, has_plus, has_brackets, has_trailing_sign, has_currency_name;
     gunichar currency;
 } Reader;
 
@@ -45,11 +45,32 @@ static inline bool is_fixed_space(gunichar letter)
     return letter == 0xa0 || letter == 0x202f || letter == 0x2009;
 }
 
+/* A currency that is written with letters. Each is known by its bytes, which make no character. */
+static bool take_currency_name(Reader *reader)
+{
+    static const char names[][4] = {"USD", "EUR", "GBP", "CHF", "JPY", "CNY", "INR", "CAD", "AUD",
+                                    "BRL", "MXN", "SEK", "NOK", "DKK", "PLN", "CZK", "US$", "CA$",
+                                    "R$",  "A$",  "C$",  "kr",  "zł",  "Kč",  "Ft"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && !reader->currency; i++) {
+        size_t length = *reader->at == names[i][0] ? strlen(names[i]) : 0;
+        if (length && length <= (size_t)(reader->end - reader->at) && memcmp(reader->at, names[i], length) == 0) {
+            for (size_t j = 0; j < 4; j++)
+                reader->currency = reader->currency << 8 | (unsigned char)names[i][j];
+            reader->at += length;
+            reader->has_currency_name = true;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Signs, brackets, spaces and a currency, before or after the digits. */
 static void take_affixes(Reader *reader, bool is_before)
 {
-    for (; reader->at < reader->end && !is_digit(*reader->at); reader->at = g_utf8_next_char(reader->at)) {
+    while (reader->at < reader->end && !is_digit(*reader->at)) {
         gunichar letter = peek(reader);
+        if (g_ascii_isalpha(*reader->at) && take_currency_name(reader))
+            continue;
         if (letter == '-' || letter == 0x2212 || (letter == '(' && is_before)) {
             reader->signs++;
             reader->is_negative = true;
@@ -66,6 +87,7 @@ static void take_affixes(Reader *reader, bool is_before)
         } else if (letter != ' ' && !is_fixed_space(letter)) {
             return;
         }
+        reader->at = g_utf8_next_char(reader->at);
     }
 }
 
@@ -128,7 +150,7 @@ static Groups take_groups(Reader *reader, Int128 *units)
 
 static bool take_exponent(Reader *reader, SpelledNumber *number)
 {
-    if (reader->at == reader->end || (*reader->at | 0x20) != 'e')
+    if (reader->end - reader->at < 2 || (*reader->at | 0x20) != 'e' || reader->at[1] == 'U') /* as in 5EUR */
         return true;
     const char *at = reader->at + 1;
     bool is_negative = at < reader->end && *at == '-';
@@ -192,9 +214,9 @@ bool spelling_read_number(Slice text, char decimal_mark, SpelledNumber *number)
         number->doubtful_mark = 0;
     }
     bool is_bare = !groups.marks && !reader.currency;
-    number->is_code |= (groups.starts_with_zero && groups.first_group > 1) ||
-                       (is_bare && (reader.has_plus || reader.has_trailing_sign)) ||
-                       (groups.marks && groups.last_group == 0);
+    number->is_code |=
+        (reader.has_currency_name && !groups.marks) || (groups.starts_with_zero && groups.first_group > 1) ||
+        (is_bare && (reader.has_plus || reader.has_trailing_sign)) || (groups.marks && groups.last_group == 0);
     number->is_cut = groups.dropped;
     number->currency = reader.currency;
     number->units = reader.is_negative ? -number->units : number->units;

@@ -43,6 +43,8 @@ TEST(spaces_in_text_are_kept)
 TEST(short_rows_are_padded_and_long_ones_are_bad)
 {
     ASSERT_READS("a,b,c\n1\n2,3,4\n", "a:int b:int c:int\n1|~|~\n2|3|4\n");
+    ASSERT_READS("1|2|\r\n3|4|\r\n5|6\r\n", "a:int b:int\n1|2\n3|4\n5|6\n", .spec.columns = NAMES("a", "b"));
+    ASSERT_REFUSES("a,b\n1,2,\n3,4,5\n6,7,\n", "data:3: the row has 3 cells");
     ASSERT_REFUSES("a,b\n1,2\n3,4,5\n6,7\n", "data:3: the row has 3 cells for 2 columns");
 }
 

@@ -88,7 +88,8 @@ TEST(bad_json)
                        "error: data:2: the line is not one JSON object");
     g_autofree char *brackets = g_strnfill(100000, '[');
     ASSERT_REFUSES(arena_printf(test_arena, "{\"a\":%s\n", brackets), "nested too deeply");
-    ASSERT_REFUSES("[\n{\"a\":1}\n]\n", "write one whole object a line");
+    ASSERT_REFUSES("[\n{\"a\":1}\n]\n", "data: the file is one JSON array, not JSON Lines");
+    ASSERT_REFUSES("{\n \"a\": 1\n}\n", "laid out over several lines");
 }
 
 TEST(combined_logs)

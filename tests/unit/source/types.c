@@ -46,6 +46,8 @@ TEST(what_a_number_would_change_stays_text)
                                           "NA\tNULL",
                                           "1\tNaN",
                                           "12%",
+                                          "CAD5",
+                                          "5e",
                                           "1\ttrue",
                                           "2024-02-30",
                                           "1,23,4",
@@ -61,6 +63,8 @@ TEST(what_a_number_would_change_stays_text)
 TEST(what_is_summed_must_be_a_number)
 {
     ASSERT_CELLS("007\t(1)\t+2", "int\t7\t-1\t2", SUMMED);
+    ASSERT_CELLS("CHF 5\t1'234.50CHF", "decimal(2)\t5.00\t1234.50", SUMMED);
+    ASSERT_CELLS("5EUR\t-1,5 EUR", "decimal(1)\t5.0\t-1.5", SUMMED);
     ASSERT_CELLS("NA", "int\t~", SUMMED);
     ASSERT_BAD("1\ttwelve",
                "data:3: column \"c\" needs a number, found \"twelve\"; fix the row, or set bad_rows = reject", SUMMED);
