@@ -12,7 +12,7 @@ from harness import Sandbox
 from paths import Paths
 from world import World
 
-USUAL_SEEDS = "1-8"
+USUAL_SEEDS = "1-10"
 CHANGES = 4
 QUERIES_FOR_EACH_BUILD = 8
 

@@ -1,0 +1,66 @@
+#include "shop.h"
+
+#include "base/file.h"
+
+#include <stdio.h>
+
+static Shop build_shop(void)
+{
+    const char *path = arena_printf(test_arena, "%s/store", test_folder);
+    ASSERT_OK(file_remove_tree(path, &test_error));
+    shop_create(path);
+    Shop shop = shop_open(path);
+    ASSERT_OK(shop_control(&shop, "build"));
+    shop_write(&shop, "orders-2.csv", "w", "t,shop,item,url,buyer,price\n2024-04-07 10:00:00,1,9,http://x/9,cy,0.50\n");
+    ASSERT_OK(shop_control(&shop, "build"));
+    return shop;
+}
+
+/* Mostly flips a bit; sometimes cuts the file short or removes it. */
+static void damage(const char *path, GRand *random)
+{
+    size_t bytes;
+    g_autofree char *content = file_load(path, SIZE_MAX, &bytes, &test_error);
+    ASSERT_OK(content);
+    size_t place = g_rand_int(random) % bytes;
+    unsigned way = strstr(path, "/generations/") ? 2 : g_rand_int(random) % 10;
+    FILE *file = fopen(path, "r+");
+    ck_assert(file && fseek(file, (long)place, SEEK_SET) == 0);
+    ck_assert(fputc(content[place] ^ 1 << g_rand_int(random) % 8, file) != EOF && fclose(file) == 0);
+    if (way < 2)
+        ck_assert_int_eq(way ? truncate(path, (off_t)place) : unlink(path), 0);
+}
+
+static const char *pick_file(const Shop *shop, GRand *random)
+{
+    static const char *const patterns[] = {"*.table", "*.table", "*.table", "*.dictionary", "*/generations/*"};
+    g_autoptr(GPtrArray) files = shop_stored_files(shop->path, patterns[g_rand_int(random) % G_N_ELEMENTS(patterns)]);
+    return arena_strdup(test_arena, files->pdata[g_rand_int(random) % files->len]);
+}
+
+static void reopen(Shop *shop)
+{
+    shop_close(shop);
+    *shop = shop_open(shop->path);
+}
+
+TEST(damage_gives_no_wrong_answer_and_is_named_and_mended)
+{
+    for (int64_t round = 0; round < effort(40, 1500); round++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed((guint32)round);
+        g_auto(Shop) shop = build_shop();
+        const char *right = shop_answers(&shop), *file = pick_file(&shop, random);
+        ASSERT_OK(right);
+        damage(file, random);
+        if (round % 2)
+            reopen(&shop);
+        const char *answers = shop_answers(&shop);
+        ck_assert_msg(answers ? g_str_equal(answers, right) : test_error.code == ERROR_DAMAGED, "round %d: %s",
+                      (int)round, answers ? answers : test_error_text());
+        if (round % 3)
+            ASSERT_FAILS(shop_check(&shop), file);
+        answers = shop_control(&shop, "build") && shop_check(&shop) ? shop_answers(&shop) : NULL;
+        ck_assert_msg(g_strcmp0(answers, right) == 0, "round %d, mended: %s", (int)round,
+                      answers ? answers : test_error_text());
+    }
+}
