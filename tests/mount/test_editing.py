@@ -12,7 +12,8 @@ SAVES = {
     "vim": "vim -u NONE -N -i NONE -e -s -c 'set backupskip= writebackup' -c %s/gzip/zstd/ -c wq override.ini",
     "vim, by renaming": "vim -u NONE -N -i NONE -e -s -c 'set backupskip= backup backupcopy=no' "
     "-c %s/gzip/zstd/ -c wq override.ini; grep -q gzip override.ini~",
-    "nano": r"printf '\034gzip\rzstd\ra\023\030' | TERM=xterm script -qec 'nano -I --locking override.ini' /dev/null",
+    "nano": r"""{ until [ -e .override.ini.swp ]; do sleep 0.02; done; printf '\034gzip\rzstd\ra\023\030'; } |
+        TERM=xterm timeout 30 script -qec 'nano -I --locking override.ini' /dev/null""",
     "emacs": """emacs -Q --batch override.ini --eval '(progn (search-forward "gzip") (replace-match "zstd")
         (unless (file-symlink-p ".#override.ini") (kill-emacs 1)) (save-buffer))'""",
     "sed -i": "sed -i s/gzip/zstd/ override.ini",
