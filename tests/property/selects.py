@@ -218,7 +218,8 @@ class Selects:
             over = partition if self._chance(0.3) else f"{partition}{order} {random.choice(ranges)}"
             return Column(f"{call.sql} over ({over})", call.kind)
         value = self._column(columns, depth=1)
-        shifts = [f"lag({value.sql})", f"lead({value.sql}, 2, {self._constant(value.kind)})"]
+        default = value.sql if value.kind == "decimal" else self._constant(value.kind)  # DuckDB would round it
+        shifts = [f"lag({value.sql})", f"lead({value.sql}, 2, {default})"]
         picks = [f"first_value({value.sql})", f"last_value({value.sql})", f"nth_value({value.sql}, 2)"]
         call = random.choice(
             [self._aggregate(columns)] * 3

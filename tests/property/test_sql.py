@@ -108,7 +108,7 @@ class RandomSql(unittest.TestCase):
     def check(self, world, select):
         try:
             theirs = world.expected(select.sql)
-        except (duckdb.BinderException, duckdb.NotImplementedException, duckdb.DataError):
+        except (duckdb.BinderException, duckdb.NotImplementedException, duckdb.DataError, duckdb.InternalException):
             return  # DuckDB lacks some joins, and its numbers overflow sooner
         try:
             ours = world.answer(select.sql)

@@ -22,8 +22,8 @@ static const Node *find_host(const Node *node, const Expr *variable, uint32_t *f
     if (!owner)
         return NULL;
     *field = variable->column - owner->first_variable;
-    if (owner->kind == NODE_DEFINE && owner->lookup)
-        return find_host(node, key_variable(owner->trees.items[*field]), field);
+    if (owner->kind == NODE_DEFINE && owner->lookup && owner->trees.count == 0)
+        return find_host(node, &(Expr){.column = owner->first_field + *field}, field);
     return owner->kind == NODE_SCAN && !owner->lookup ? owner : NULL;
 }
 
@@ -107,6 +107,7 @@ static bool keeps_host(const Node *node, const Node *host)
     return node == host;
 }
 
+/* Where the condition, if any, is not true, the lookup's columns are NULL. */
 static const Node *define_columns(Lowering *sql, const Node *node, const Node *scan, const ModelJoin *join,
                                   const Expr *condition)
 {
@@ -114,14 +115,12 @@ static const Node *define_columns(Lowering *sql, const Node *node, const Node *s
     define->first_variable = scan->first_variable;
     define->variable_count = scan->variable_count;
     define->lookup = join->lookup;
-    for (uint32_t i = 0; i < scan->variable_count; i++)
-        list_add(sql->arena, &define->trees,
-                 node_variable(sql->arena, join->host, join->lookup->first_field + i,
-                               scan->lookup->relation.fields[i].type));
+    define->first_field = join->host->first_variable + join->lookup->first_field;
     condition = node_substitute(sql->arena, define, define->trees, condition);
-    for (size_t i = 0; condition && i < define->trees.count; i++) {
-        const Expr *args[] = {condition, define->trees.items[i]};
-        define->trees.items[i] = expr_function(sql->arena, "case", args, 2, sql->error);
+    for (uint32_t i = 0; condition && i < scan->variable_count; i++) {
+        const Field *field = &scan->lookup->relation.fields[i];
+        const Expr *args[] = {condition, expr_column(sql->arena, define->first_field + i, field->name, field->type)};
+        list_add(sql->arena, &define->trees, expr_function(sql->arena, "case", args, 2, sql->error));
         if (!define->trees.items[i])
             return NULL;
     }

@@ -87,19 +87,24 @@ const Expr *node_variable(Arena *arena, const Node *node, size_t index, Type typ
 }
 
 typedef struct {
-    uint32_t first;
+    Arena *arena;
+    const Node *node;
     ExprList definitions;
 } Substitution;
 
 static const Expr *substitute(void *context, const Expr *tree)
 {
     const Substitution *substitution = context;
-    uint32_t index = tree->column - substitution->first;
-    return tree->kind == EXPR_COLUMN && index < substitution->definitions.count ? substitution->definitions.items[index]
-                                                                                : NULL;
+    const Node *node = substitution->node;
+    uint32_t index = tree->column - node->first_variable;
+    if (tree->kind == EXPR_COLUMN && index < substitution->definitions.count)
+        return substitution->definitions.items[index];
+    if (tree->kind == EXPR_COLUMN && node->lookup && index < node->variable_count)
+        return expr_column(substitution->arena, node->first_field + index, tree->name, tree->type);
+    return NULL;
 }
 
 const Expr *node_substitute(Arena *arena, const Node *node, ExprList definitions, const Expr *tree)
 {
-    return expr_rewrite(arena, tree, substitute, &(Substitution){node->first_variable, definitions});
+    return expr_rewrite(arena, tree, substitute, &(Substitution){arena, node, definitions});
 }

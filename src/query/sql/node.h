@@ -35,6 +35,7 @@ struct Node {
 
     const Cube *cube;
     const CubeLookup *lookup; /* that a scan reads in place of the cube's rows, or that a definition stands for */
+    uint32_t first_field;     /* such a definition has no trees if it only renames the variables from this one on */
     const Node *right;
     MatchMode mode;
     WindowCall call;
