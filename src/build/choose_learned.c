@@ -4,16 +4,18 @@
 
 /* A cuboid of so few rows is read at once, whatever its order, and is not held against the budget. */
 enum { TRIVIAL_ROWS = 2 * BATCH_ROWS, LEARNED_CUBOIDS_MAX = 64 };
+/* A cuboid so many times shorter than the flat table also gets the sums and counts that were not asked for. */
+enum { ROOMY_SHRINK = 64 };
 
 typedef struct {
     Shape shape;           /* with just the aggregates that were asked for */
     size_t filtered_count; /* its first keys */
-    double rows;
+    double rows, queries;
 } Wish;
 
 typedef struct {
     const Stage *stage;
-    Wish *wishes; /* the saved ones first */
+    Wish *wishes;
     size_t wish_count;
     Sample *sample;
     Shapes shapes;
@@ -78,7 +80,7 @@ static void add_wishes(Learning *learning, WantedLog *log, CuboidOrigin origin)
     size_t count = 0;
     const WantedCuboid *list = log ? wanted_list(stage->arena, log, &count) : NULL;
     for (const WantedCuboid *wanted = list; count > 0; wanted++, count--) {
-        Wish wish = {.shape.origin = origin};
+        Wish wish = {.shape.origin = origin, .queries = (double)wanted->count};
         if (!add_keys(stage, wanted, wanted->picked, &wish.shape) ||
             !add_keys(stage, wanted, wanted->ranged, &wish.shape))
             continue;
@@ -151,11 +153,11 @@ static bool admit(Learning *learning, const Shape *shape)
 static bool grant(Learning *learning, const Wish *wish)
 {
     const Stage *stage = learning->stage;
-    /* Sums and counts cost little, and let it serve the same query with other measures. */
     Shape shape = wish->shape;
     shape.aggregates = NULL;
     shape.aggregate_count = 0;
-    shape_add_measures(stage, &shape, false);
+    if (wish->rows <= TRIVIAL_ROWS || wish->rows * ROOMY_SHRINK <= (double)stage->flat_rows)
+        shape_add_measures(stage, &shape, false);
     for (size_t i = 0; i < wish->shape.aggregate_count; i++)
         shape_add_aggregates(stage, &shape, wish->shape.aggregates[i]);
     bool saves_nothing =
@@ -168,9 +170,18 @@ static bool grant(Learning *learning, const Wish *wish)
     return true;
 }
 
-static void serve(Learning *learning, Wish *wish)
+/* Saved ones first, and then those that serve the most queries for their size. */
+static int compare_wishes(const void *left, const void *right, G_GNUC_UNUSED void *context)
 {
-    wish->rows = sample_shape_rows(learning->sample, &wish->shape);
+    const Wish *a = left, *b = right;
+    if (a->shape.origin != b->shape.origin)
+        return a->shape.origin == CUBOID_SAVED ? -1 : 1;
+    double a_price = a->rows / a->queries, b_price = b->rows / b->queries;
+    return (a_price > b_price) - (a_price < b_price);
+}
+
+static void serve(Learning *learning, const Wish *wish)
+{
     bool is_good = false;
     size_t server = find_server(learning, wish, &is_good);
     if ((is_good || !grant(learning, wish)) && server != SIZE_MAX && !learning->is_used[server])
@@ -196,6 +207,8 @@ static bool take_sample(Learning *learning, Error *error)
     for (size_t i = 0; i < learning->shapes.count; i++)
         shapes_add(learning->stage, &all, learning->shapes.items[i]);
     learning->sample = sample_take_keys(learning->stage, all, error);
+    for (size_t i = 0; i < learning->wish_count && learning->sample; i++)
+        learning->wishes[i].rows = sample_shape_rows(learning->sample, &learning->wishes[i].shape);
     return learning->sample != NULL;
 }
 
@@ -207,6 +220,7 @@ bool choose_learned(const Stage *stage, Shapes *shapes, Error *error)
     add_wishes(&learning, stage->job->recent, CUBOID_LEARNED);
     if (!take_sample(&learning, error))
         return false;
+    g_qsort_with_data(learning.wishes, (int)learning.wish_count, sizeof(Wish), compare_wishes, NULL);
     learning.is_used = ARENA_NEW(stage->arena, bool, shapes->count + learning.wish_count);
     for (size_t i = 0; i < learning.wish_count; i++) {
         serve(&learning, &learning.wishes[i]);

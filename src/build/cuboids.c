@@ -75,9 +75,7 @@ static bool choose(const Stage *stage, CubeState *state, Shapes *shapes, Error *
 static Shapes within_budget(const Stage *stage, Shapes shapes)
 {
     Shapes kept = {0};
-    double free_bytes = stage_budget_bytes(stage);
-    for (size_t i = 0; i < shapes.count; i++)
-        free_bytes -= shapes.items[i].origin == CUBOID_LEARNED ? (double)shape_bytes(&shapes.items[i]) : 0;
+    double free_bytes = shapes_planner_bytes(stage, shapes);
     for (size_t i = 0; i < shapes.count; i++) {
         const Shape *shape = &shapes.items[i];
         double bytes = shape->origin == CUBOID_PLANNED ? (double)shape_bytes(shape) : 0;

@@ -2,7 +2,10 @@
  *
  * It makes up a workload: each query names a few attributes, the coarse and the early ones more often. Then, round by
  * round, it grows candidates from the queries that are still slow, and takes the one that most lowers the workload's
- * geometric mean cost for its price. A set of attributes always includes those that follow from it, as they add no
+ * geometric mean cost for its price. It does so twice: for a few large cuboids that keep most queries off the flat
+ * table, and then for small ones that are cheap to make from those.
+ *
+ * A set of attributes always includes those that follow from it, as they add no
  * rows. The seed is fixed, so the same rows give the same plan. */
 #include "build/choose.h"
 #include "build/sample.h"
@@ -11,7 +14,7 @@
 
 enum {
     PLANNED_ATTRIBUTES_MAX = 256,
-    PLANNED_CUBOIDS_MAX = 40,
+    PHASE_CUBOIDS_MAX = 14,
     RANDOM_QUERIES = 600,
     QUERY_ATTRIBUTES_MAX = 5,
     CANDIDATES_PER_ROUND = 16,
@@ -20,19 +23,29 @@ enum {
     STATE_COST_SHARE = 100,      /* states are read in about this share of the time that their rows would take */
 };
 
-/* A cuboid costs build time whatever its size, which is priced as this share of the flat table's bytes. */
-static const double FIXED_PRICE = 0.02;
+typedef struct {
+    bool needs_parent;
+    double fixed_price; /* a cuboid costs build time whatever its size, priced as a share of the flat table's bytes */
+    double good_enough; /* the share of the flat table's rows below which a query's cost hardly counts */
+    double size_divisors[4]; /* candidates grow up to the flat table's rows divided by one of these */
+} Phase;
+
+static const Phase phases[] = {
+    {false, 0.25, 1.0 / 24, {6, 12, 24, 64}},
+    {true, 0.005, 0, {64, 256, 1024, 4096}},
+};
+
 /* A cuboid must lower the mean cost by this share. */
-static const double GAIN_MIN = 0.01;
-/* Candidates grow up to the flat table's rows divided by one of these. */
-static const double SIZE_DIVISORS[] = {8, 48, 400, 4000};
+static const double GAIN_MIN = 0.02;
 
 typedef struct {
     uint64_t words[PLANNED_ATTRIBUTES_MAX / 64];
 } Set;
 
 typedef struct {
-    Set attributes;
+    uint8_t named[QUERY_ATTRIBUTES_MAX];
+    size_t named_count;
+    Set attributes;    /* those that it names, and what follows from them */
     bool needs_states; /* it asks for a distinct count or a sketch */
     double weight;
     double log_cost; /* with the cuboids so far */
@@ -58,6 +71,10 @@ typedef struct {
     size_t query_count;
     Candidate *candidates;
     size_t candidate_count;
+    Candidate *chosen;
+    size_t chosen_count;
+    const Phase *phase;
+    double free_bytes;
     GHashTable *estimates; /* from a Set to its rows */
     GRand *random;
 } Planner;
@@ -65,6 +82,11 @@ typedef struct {
 static bool set_has(const Set *set, size_t member)
 {
     return set->words[member / 64] >> member % 64 & 1;
+}
+
+static void set_add(Set *set, size_t member)
+{
+    set->words[member / 64] |= UINT64_C(1) << member % 64;
 }
 
 static Set set_unite(Set a, const Set *b)
@@ -177,8 +199,10 @@ static bool find_closures(Planner *planner, Error *error)
     for (size_t i = 0; i < count; i++)
         planner->cardinalities[i] = sample_groups(planner->sample, &i, 1);
     for (size_t i = 0; i < count; i++) {
-        for (size_t other = 0; other < count; other++)
-            planner->closures[i].words[other / 64] |= (uint64_t)follows_from(planner, other, i) << other % 64;
+        for (size_t other = 0; other < count; other++) {
+            if (follows_from(planner, other, i))
+                set_add(&planner->closures[i], other);
+        }
         if (!task_check(planner->stage->job->task, error))
             return false;
     }
@@ -197,17 +221,30 @@ static size_t draw(Planner *planner, const double *totals, size_t count)
 
 static double log_cost(const Planner *planner, double rows, bool needs_states)
 {
-    double overhead = fmin(QUERY_OVERHEAD_ROWS, planner->source_rows / 16);
+    double overhead =
+        fmin(QUERY_OVERHEAD_ROWS, planner->source_rows / 16) + planner->phase->good_enough * planner->source_rows;
     return log(rows + overhead + (needs_states ? planner->source_rows / STATE_COST_SHARE : 0) + 1);
 }
 
-static void add_query(Planner *planner, Set attributes, double weight)
+static void add_query(Planner *planner, Query query)
 {
+    for (size_t i = 0; i < query.named_count; i++)
+        query.attributes = set_unite(query.attributes, &planner->closures[query.named[i]]);
     for (int states = 0; states < 2; states++) {
-        Query query = {attributes, states, weight, log_cost(planner, (double)planner->stage->flat_rows, states)};
+        query.needs_states = states;
         if (planner->has_measures[states])
             ARENA_PUSH(planner->stage->arena, planner->queries, planner->query_count, query);
     }
+}
+
+/* The levels of one hierarchy share their chance, so that it is not asked for more often for having more of them. */
+static double popularity(const Planner *planner, size_t attribute)
+{
+    double levels = 0;
+    for (size_t i = 0; i < planner->attribute_count; i++)
+        levels += set_has(&planner->closures[attribute], i) || set_has(&planner->closures[i], attribute);
+    double weight = 1 / log2(planner->cardinalities[attribute] + 4) / sqrt(levels) / (1 + (double)attribute / 32);
+    return planner->attributes[attribute].grain != GRAIN_NONE ? 3 * weight : weight;
 }
 
 /* Queries of one attribute are listed rather than drawn, so that a wide cube leaves none out by chance. */
@@ -215,19 +252,26 @@ static void make_workload(Planner *planner)
 {
     size_t count = planner->attribute_count;
     double totals[PLANNED_ATTRIBUTES_MAX], total = 0;
-    for (size_t i = 0; i < count; i++) {
-        double weight = 1 / log2(planner->cardinalities[i] + 8) / (1 + (double)i / 32);
-        totals[i] = total += planner->attributes[i].grain != GRAIN_NONE ? 2 * weight : weight;
-    }
-    add_query(planner, (Set){0}, RANDOM_QUERIES / 50.0);
     for (size_t i = 0; i < count; i++)
-        add_query(planner, planner->closures[i], (totals[i] - (i ? totals[i - 1] : 0)) / total * RANDOM_QUERIES / 3);
+        totals[i] = total += popularity(planner, i);
+    add_query(planner, (Query){.weight = RANDOM_QUERIES / 50.0});
+    for (size_t i = 0; i < count; i++)
+        add_query(planner, (Query){{(uint8_t)i}, 1, .weight = popularity(planner, i) / total * RANDOM_QUERIES / 4});
     for (size_t i = 0; i < RANDOM_QUERIES && count > 0; i++) {
-        Set attributes = {0};
-        for (size_t size = 2 + i % (QUERY_ATTRIBUTES_MAX - 1); size > 0; size--)
-            attributes = set_unite(attributes, &planner->closures[draw(planner, totals, count)]);
-        add_query(planner, attributes, 1);
+        Query query = {.named_count = 2 + i % (QUERY_ATTRIBUTES_MAX - 1), .weight = 1};
+        for (size_t k = 0; k < query.named_count; k++)
+            query.named[k] = (uint8_t)draw(planner, totals, count);
+        add_query(planner, query);
     }
+}
+
+static bool may_choose(const Planner *planner, const Set *attributes, bool has_states)
+{
+    for (size_t i = 0; i < planner->chosen_count; i++) {
+        if (planner->chosen[i].has_states >= has_states && set_covers(&planner->chosen[i].attributes, attributes))
+            return true;
+    }
+    return !planner->phase->needs_parent;
 }
 
 static void add_candidates(Planner *planner, Set attributes)
@@ -236,7 +280,8 @@ static void add_candidates(Planner *planner, Set attributes)
     for (int states = 0; states < 2; states++) {
         Candidate candidate = {attributes, states, rows,
                                sample_shape_bytes(planner->sample, &planner->measures[states], rows)};
-        if (planner->has_measures[states] && rows * 2 <= planner->source_rows)
+        if (planner->has_measures[states] && rows * 2 <= planner->source_rows &&
+            may_choose(planner, &attributes, states))
             ARENA_PUSH(planner->stage->arena, planner->candidates, planner->candidate_count, candidate);
     }
 }
@@ -244,29 +289,72 @@ static void add_candidates(Planner *planner, Set attributes)
 static bool try_to_add(Planner *planner, Set *set, const Set *more, double row_limit)
 {
     Set grown = set_unite(*set, more);
-    if (set_equal(&grown, set) || estimate_rows(planner, &grown) > row_limit)
+    if (set_equal(&grown, set) || !may_choose(planner, &grown, false) || estimate_rows(planner, &grown) > row_limit)
         return false;
     *set = grown;
     return true;
 }
 
-/* Takes in whole queries that a cuboid of this size would speed up, and then single attributes. */
+/* About the bits by which the attribute would lengthen the set's keys. */
+static double growth_bits(const Planner *planner, const Set *set, size_t attribute)
+{
+    double implied = 1;
+    for (size_t i = 0; i < planner->attribute_count; i++) {
+        if (set_has(&planner->closures[attribute], i) && set_has(set, i))
+            implied = fmax(implied, planner->cardinalities[i]);
+    }
+    return 1 + fmax(log2(planner->cardinalities[attribute] / implied), 0);
+}
+
+/* The attribute that slow queries miss most for its size, above all those that miss nothing else; or SIZE_MAX. */
+static size_t most_missed(const Planner *planner, const Set *set, const Set *refused, const double *slowness)
+{
+    double credits[PLANNED_ATTRIBUTES_MAX] = {0}, best_score = 0;
+    for (size_t i = 0; i < planner->query_count; i++) {
+        const Query *query = &planner->queries[i];
+        size_t missing = 0;
+        for (size_t k = 0; k < query->named_count && slowness[i] > 0; k++)
+            missing += !set_has(set, query->named[k]);
+        for (size_t k = 0; k < query->named_count && missing > 0; k++)
+            credits[query->named[k]] += slowness[i] / (double)(missing * missing * missing);
+    }
+    size_t best = SIZE_MAX;
+    for (size_t i = 0; i < planner->attribute_count; i++) {
+        bool is_open = credits[i] > best_score && !set_has(set, i) && !set_has(refused, i);
+        double score = is_open ? credits[i] / growth_bits(planner, set, i) : 0;
+        if (score > best_score) {
+            best_score = score;
+            best = i;
+        }
+    }
+    return best;
+}
+
+/* Starts from a query that a cuboid of this size would speed up. */
 static void grow_candidate(Planner *planner, double row_limit)
 {
+    g_autofree double *slowness = g_new(double, planner->query_count);
     g_autofree double *totals = g_new(double, planner->query_count);
     double total = 0, floors[] = {log_cost(planner, row_limit, false), log_cost(planner, row_limit, true)};
     for (size_t i = 0; i < planner->query_count; i++) {
         const Query *query = &planner->queries[i];
-        totals[i] = total += query->weight * fmax(query->log_cost - floors[query->needs_states], 0);
+        slowness[i] = query->weight * fmax(query->log_cost - floors[query->needs_states], 0);
+        totals[i] = total += slowness[i];
     }
-    Set set = {0};
+    Set set = {0}, refused = {0};
+    for (int tries = 0; tries < GROWTH_FAILURES_MAX; tries++) {
+        if (try_to_add(planner, &set, &planner->queries[draw(planner, totals, planner->query_count)].attributes,
+                       row_limit))
+            break;
+    }
     for (int failures = 0; failures < GROWTH_FAILURES_MAX;) {
-        const Query *query = &planner->queries[draw(planner, totals, planner->query_count)];
-        failures += !try_to_add(planner, &set, &query->attributes, row_limit);
-    }
-    for (int failures = 0; failures < GROWTH_FAILURES_MAX && planner->attribute_count > 0;) {
-        size_t attribute = (size_t)g_rand_int_range(planner->random, 0, (int)planner->attribute_count);
-        failures += !try_to_add(planner, &set, &planner->closures[attribute], row_limit);
+        size_t attribute = most_missed(planner, &set, &refused, slowness);
+        if (attribute == SIZE_MAX)
+            break;
+        if (!try_to_add(planner, &set, &planner->closures[attribute], row_limit)) {
+            set_add(&refused, attribute);
+            failures++;
+        }
     }
     add_candidates(planner, set);
 }
@@ -291,18 +379,18 @@ static double weigh(Planner *planner, const Candidate *candidate, bool is_taken)
 }
 
 /* A gain never grows, so a candidate that is of no use now is forgotten. */
-static const Candidate *best_candidate(Planner *planner, double free_bytes)
+static const Candidate *best_candidate(Planner *planner)
 {
     Candidate best = {0}, *useful = NULL;
     size_t useful_count = 0;
     double best_ratio = 0;
     for (size_t i = 0; i < planner->candidate_count; i++) {
         Candidate candidate = planner->candidates[i];
-        double gain = candidate.bytes <= free_bytes ? weigh(planner, &candidate, false) : 0;
+        double gain = candidate.bytes <= planner->free_bytes ? weigh(planner, &candidate, false) : 0;
         if (gain < GAIN_MIN)
             continue;
         ARENA_PUSH(planner->stage->arena, useful, useful_count, candidate);
-        double ratio = gain / (candidate.bytes + FIXED_PRICE * (double)planner->stage->flat_bytes);
+        double ratio = gain / (candidate.bytes + planner->phase->fixed_price * (double)planner->stage->flat_bytes);
         if (ratio > best_ratio) {
             best_ratio = ratio;
             best = candidate;
@@ -337,23 +425,36 @@ static void add_shape(Planner *planner, const Candidate *candidate, Shapes *shap
         shapes_add(stage, shapes, shape);
 }
 
-static bool choose_greedily(Planner *planner, double free_bytes, Shapes *shapes, Error *error)
+static void start_phase(Planner *planner, const Phase *phase)
 {
+    planner->phase = phase;
+    for (Query *query = planner->queries; query < planner->queries + planner->query_count; query++)
+        query->log_cost = log_cost(planner, (double)planner->stage->flat_rows, query->needs_states);
+    for (size_t i = 0; i < planner->chosen_count; i++)
+        weigh(planner, &planner->chosen[i], true);
+    planner->candidates = NULL;
+    planner->candidate_count = 0;
     Set all = {0};
     for (size_t i = 0; i < planner->attribute_count; i++)
         all = set_unite(all, &planner->closures[i]);
     add_candidates(planner, all);
+}
+
+static bool run_phase(Planner *planner, const Phase *phase, Error *error)
+{
+    start_phase(planner, phase);
     /* A short flat table is quick to scan, and each cuboid is a file to write and sync. */
-    size_t rounds = CLAMP((size_t)sqrt(planner->source_rows) / 100, 1, PLANNED_CUBOIDS_MAX);
+    size_t rounds = CLAMP((size_t)sqrt(planner->source_rows) / 250, 1, PHASE_CUBOIDS_MAX);
     for (; rounds > 0; rounds--) {
         for (size_t i = 0; i < CANDIDATES_PER_ROUND; i++)
-            grow_candidate(planner, planner->source_rows / SIZE_DIVISORS[i % G_N_ELEMENTS(SIZE_DIVISORS)]);
-        const Candidate *best = best_candidate(planner, free_bytes);
+            grow_candidate(planner,
+                           planner->source_rows / phase->size_divisors[i % G_N_ELEMENTS(phase->size_divisors)]);
+        const Candidate *best = best_candidate(planner);
         if (!best)
             break;
         weigh(planner, best, true);
-        free_bytes -= best->bytes;
-        add_shape(planner, best, shapes);
+        planner->free_bytes -= best->bytes;
+        ARENA_PUSH(planner->stage->arena, planner->chosen, planner->chosen_count, *best);
         if (!task_check(planner->stage->job->task, error))
             return false;
     }
@@ -362,14 +463,13 @@ static bool choose_greedily(Planner *planner, double free_bytes, Shapes *shapes,
 
 bool choose_planned(const Stage *stage, Shapes *shapes, Error *error)
 {
-    double free_bytes = stage_budget_bytes(stage);
-    for (size_t i = 0; i < shapes->count; i++)
-        free_bytes -= shapes->items[i].origin == CUBOID_LEARNED ? (double)shape_bytes(&shapes->items[i]) : 0;
+    int64_t start_us = g_get_monotonic_time();
+    double free_bytes = shapes_planner_bytes(stage, *shapes);
     if (free_bytes <= 0 || stage->flat_rows == 0)
         return true;
     g_autoptr(GHashTable) estimates = g_hash_table_new(set_hash, set_equal);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    Planner planner = {.stage = stage, .estimates = estimates, .random = random};
+    Planner planner = {.stage = stage, .estimates = estimates, .random = random, .free_bytes = free_bytes};
     planner.attributes = list_attributes(stage, &planner.attribute_count);
     planner.sample = sample_take(stage, planner.attributes, planner.attribute_count, error);
     if (!planner.sample || !find_closures(&planner, error))
@@ -380,10 +480,13 @@ bool choose_planned(const Stage *stage, Shapes *shapes, Error *error)
     planner.has_measures[true] = planner.measures[true].aggregate_count > planner.measures[false].aggregate_count;
     planner.has_measures[false] = planner.measures[false].aggregate_count > 0 || !planner.has_measures[true];
     make_workload(&planner);
-    size_t before = shapes->count;
-    if (!choose_greedily(&planner, free_bytes, shapes, error))
-        return false;
-    stage_log(stage, "the planner chose %zu cuboids, from %u estimates on a sample of %zu rows", shapes->count - before,
-              g_hash_table_size(estimates), sample_size(planner.sample));
+    for (size_t i = 0; i < G_N_ELEMENTS(phases); i++) {
+        if (!run_phase(&planner, &phases[i], error))
+            return false;
+    }
+    for (size_t i = 0; i < planner.chosen_count; i++)
+        add_shape(&planner, &planner.chosen[i], shapes);
+    stage_log(stage, "the planner chose %zu cuboids in %.3f s, from a sample of %zu rows", planner.chosen_count,
+              (double)(g_get_monotonic_time() - start_us) / SECOND_US, sample_size(planner.sample));
     return true;
 }

@@ -19,6 +19,14 @@ const char *shapes_free_name(const Stage *stage, Shapes shapes, CuboidOrigin ori
     }
 }
 
+double shapes_planner_bytes(const Stage *stage, Shapes shapes)
+{
+    double bytes = stage_budget_bytes(stage);
+    for (size_t i = 0; i < shapes.count; i++)
+        bytes -= shapes.items[i].origin == CUBOID_LEARNED ? (double)shape_bytes(&shapes.items[i]) : 0;
+    return bytes;
+}
+
 static bool is_time(const Stage *stage, uint32_t field)
 {
     return stage->cube->has_time && field == stage->cube->time_field;

@@ -47,6 +47,9 @@ void shapes_add(const Stage *stage, Shapes *shapes, Shape shape);
 /* "planned-3": the origin and the first number that no shape has. */
 const char *shapes_free_name(const Stage *stage, Shapes shapes, CuboidOrigin origin);
 
+/* What the learned ones among them leave of the budget. */
+double shapes_planner_bytes(const Stage *stage, Shapes shapes);
+
 /* Adds nothing twice, and an extended column's host in its place. `grain` counts only for the time field. */
 void shape_add_key(const Stage *stage, Shape *shape, uint32_t field, Grain grain);
 /* Adds each aggregate in the tree, if the shape lacks it. */
