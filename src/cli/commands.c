@@ -3,7 +3,6 @@
 #include "cli/interrupt.h"
 #include "cli/progress.h"
 #include "cuboidfs/kylin.h"
-#include "cuboidfs/kylin.h"
 #include "cuboidfs/query.h"
 
 #include <err.h>
@@ -122,20 +121,6 @@ int command_sql(char **arguments)
 int command_check(char **arguments)
 {
     return run(check, arguments);
-}
-
-static void print_line(G_GNUC_UNUSED void *context, const char *line)
-{
-    puts(line);
-}
-
-int command_import_kylin(char **arguments)
-{
-    CuboidfsError error;
-    if (cuboidfs_import_kylin(arguments[0], arguments[1], print_line, NULL, &error))
-        return EXIT_SUCCESS;
-    print_error(NULL, &error);
-    return EXIT_FAILURE;
 }
 
 static void print_line(G_GNUC_UNUSED void *context, const char *line)

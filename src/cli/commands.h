@@ -7,4 +7,3 @@ int command_query(char **arguments);
 int command_sql(char **arguments);
 int command_check(char **arguments);
 int command_import_kylin(char **arguments);
-int command_import_kylin(char **arguments);

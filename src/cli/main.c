@@ -26,7 +26,6 @@ static const Command commands[] = {
     {"query", "STORE CUBE PATH", "print a result, such as by/region.csv", command_query},
     {"sql", "STORE TEXT", "print the result of a SELECT as CSV", command_sql},
     {"check", "STORE", "verify every checksum", command_check},
-    {"import-kylin", "FOLDER STORE", "convert Apache Kylin's metadata", command_import_kylin},
     {"import-kylin", "FOLDER STORE", "convert Apache Kylin's cubes and settings", command_import_kylin},
 };
 
