@@ -74,6 +74,24 @@ static const Expr *make_deviation(Request *request)
     return CALL(request->binder, "sqrt", make_float(request));
 }
 
+/* The correlation times both deviations, over the rows that have both values. */
+static const Expr *make_covariance(Request *request)
+{
+    Binder *binder = request->binder;
+    const Expr *variances[2];
+    for (size_t i = 0; i < 2; i++) {
+        const Expr *has_other = OPERATE(binder, OP_NOT, OPERATE(binder, OP_IS_NULL, request->args[!i]));
+        Request one = {
+            binder, request->aggregate, &request->args[i], 1, expr_and(binder->arena, request->filter, has_other),
+            false};
+        variances[i] = has_other ? make_float(&one) : NULL;
+    }
+    const Expr *correlation = CALL(binder, "coalesce", make(request, AGGREGATE_CORR, 2, FLOAT_TYPE),
+                                   expr_integer(binder->arena, INT_TYPE, 0));
+    return OPERATE(binder, OP_MULTIPLY, correlation,
+                   CALL(binder, "sqrt", OPERATE(binder, OP_MULTIPLY, variances[0], variances[1])));
+}
+
 /* Several columns count as one text, in which each follows its length. */
 static const Expr *make_distinct(Request *request)
 {
@@ -165,6 +183,8 @@ static const Signature signatures[] = {
     {"avg", AGGREGATE_SUM, "n", make_average},
     {"bool_and", AGGREGATE_MIN, "b", make_alike},
     {"bool_or", AGGREGATE_MAX, "b", make_alike},
+    {"covar_pop", AGGREGATE_VAR_POP, "ff", make_covariance},
+    {"covar_samp", AGGREGATE_VAR_SAMP, "ff", make_covariance},
     {"percentile", AGGREGATE_PERCENTILE, "ff", make_percentile},
     {"percentile_approx", AGGREGATE_PERCENTILE, "ff", make_percentile},
     {"stddev", AGGREGATE_VAR_SAMP, "f", make_deviation},

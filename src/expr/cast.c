@@ -5,6 +5,7 @@
 #include "expr/function.h"
 
 #include <math.h>
+#include <stdio.h>
 
 static Slice trimmed(Slice text)
 {
@@ -48,10 +49,23 @@ static bool parse_bool(Slice text, Value *result)
     return false;
 }
 
+/* Also a date such as 2024-3-1. */
+static bool parse_period(Arena *scratch, Slice text, Period *period)
+{
+    if (period_parse(text, period))
+        return true;
+    char parts[3][5];
+    char more = 0;
+    return sscanf(arena_string(scratch, text), "%4[0-9]-%2[0-9]-%2[0-9]%c", parts[0], parts[1], parts[2], &more) == 3 &&
+           period_parse(slice_of(arena_printf(scratch, "%s-%s%s-%s%s", parts[0], parts[1][1] ? "" : "0", parts[1],
+                                              parts[2][1] ? "" : "0", parts[2])),
+                        period);
+}
+
 static bool parse_time(const Expr *call, const Batch *batch, Slice text, Value *result)
 {
     Period period;
-    if (!period_parse(text, &period) || period.grain > GRAIN_DAY) {
+    if (!parse_period(batch->scratch, text, &period) || period.grain > GRAIN_DAY) {
         error_set(batch->error, ERROR_INVALID, "\"%.*s\" is not a %s", SLICE_SHOWN(text), type_name(call->type));
         return error_hint(batch->error, "write it as 2024-03-10 or 2024-03-10 12:00:00");
     }

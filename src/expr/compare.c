@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "expr/function.h"
 
+#include <float.h>
 #include <xxhash.h>
 
 /* Up to this many constants, comparing with each beats hashing. */
@@ -34,12 +35,23 @@ static bool round_down(const Expr *constant, Type type, Int128 *rounded, bool *i
     return true;
 }
 
-/* Reads text beside a time as a time, and 0 or 1 beside a bool as a bool. */
-static const Expr *adapt(Binder *binder, const Expr *operand, Type other)
+/* No other number of as few digits is the same float. */
+static bool is_short_number(const Expr *expr)
 {
-    if (operand->type.kind == TYPE_TEXT && type_is_time(other) && !expr_is_constant(operand))
+    Int128 limit = decimal_power(DBL_DIG);
+    return expr_is_constant(expr) && type_is_exact(expr->type) && expr->value.integer > -limit &&
+           expr->value.integer < limit;
+}
+
+/* Reads text beside a time or a number as one, and 0 or 1 beside a bool as a bool. */
+static const Expr *adapt(Binder *binder, const Expr *operand, const Expr *other)
+{
+    bool is_text_column = operand->type.kind == TYPE_TEXT && !expr_is_constant(operand);
+    if (is_text_column && type_is_time(other->type))
         return bind_cast(binder, operand, TIMESTAMP_TYPE);
-    if (other.kind == TYPE_BOOL && operand->type.kind == TYPE_INT && expr_is_constant(operand) &&
+    if (is_text_column && is_short_number(other))
+        return bind_cast(binder, operand, FLOAT_TYPE);
+    if (other->type.kind == TYPE_BOOL && operand->type.kind == TYPE_INT && expr_is_constant(operand) &&
         (operand->value.integer == 0 || operand->value.integer == 1))
         return bind_cast(binder, operand, BOOL_TYPE);
     return operand;
@@ -51,8 +63,8 @@ static const Expr *bind_comparison(Binder *binder, Expr *call, const Expr **args
         return OPERATE(binder, outcomes[call->op].flipped, args[1], args[0]);
     if (type_equal(args[0]->type, args[1]->type))
         return call;
-    args[0] = adapt(binder, args[0], args[1]->type);
-    args[1] = adapt(binder, args[1], args[0]->type);
+    args[0] = adapt(binder, args[0], args[1]);
+    args[1] = adapt(binder, args[1], args[0]);
     Type common;
     if (!bind_common_type(binder, call->name, args, 2, &common))
         return NULL;
@@ -202,11 +214,11 @@ static const Expr *bind_in(Binder *binder, Expr *call, const Expr **args)
         if (!expr_is_constant(args[i]) || expr_is_null(args[i]))
             return split_in(binder, args, call->arg_count);
     }
-    args[0] = adapt(binder, args[0], args[1]->type);
+    args[0] = adapt(binder, args[0], args[1]);
     for (size_t i = 1; i < call->arg_count; i++) {
         Int128 rounded = 0;
         bool is_exact = false;
-        args[i] = bind_literal(binder, adapt(binder, args[i], args[0]->type), args[0]->type);
+        args[i] = bind_literal(binder, adapt(binder, args[i], args[0]), args[0]->type);
         if (!args[i])
             return NULL;
         if (round_down(args[i], args[0]->type, &rounded, &is_exact) && is_exact)

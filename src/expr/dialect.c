@@ -49,7 +49,8 @@ static void translate(Arena *arena, Token *token, const Token *previous)
         token->replacement = "\"user\"";
     else if (token_is(token, "=="))
         token->replacement = "=";
-    else if (token_is(token, "n") && token[1].kind == TOKEN_STRING && token[1].position == token->position + 1)
+    else if (token_is(token, "n _utf8 _utf16") && token[1].kind == TOKEN_STRING &&
+             token[1].text.data == token->text.data + token->text.length)
         token->replacement = "";
     else if (token_is(token, "current_date current_timestamp") && token_is(token + 1, "(") && token_is(token + 2, ")"))
         token[1].replacement = token[2].replacement = "";

@@ -24,13 +24,28 @@ static bool is_interval(const Node *node)
            strcmp(last_name(node->type_cast->type_name->names, node->type_cast->type_name->n_names), "interval") == 0;
 }
 
+/* cast(n AS interval day). PostgreSQL gives the unit as a bit. */
+static const Expr *add_cast_interval(Parser *parser, const Expr *time, const Expr *factor,
+                                     const PgQuery__TypeCast *cast)
+{
+    static const char *const units[] = {
+        [1] = "month", [2] = "year", [3] = "day", [10] = "hour", [11] = "minute", [12] = "second"};
+    const Node *modifier = cast->type_name->typmods[0];
+    for (size_t bit = 0; bit < G_N_ELEMENTS(units); bit++) {
+        if (units[bit] && NODE_IS(modifier, A_CONST) && modifier->a_const->val_case == PG_QUERY__A__CONST__VAL_IVAL &&
+            modifier->a_const->ival->ival == 1 << bit)
+            return PARSED(parser, "timestampadd", parser_text(parser, units[bit]),
+                          PARSED(parser, "*", factor, parse_expr(parser, cast->arg)), time);
+    }
+    return parser_refuse(parser, "an interval with a range of units");
+}
+
 /* Adds each part of '1 year 2 months' in turn. */
 static const Expr *add_literal_interval(Parser *parser, const Expr *time, const Expr *factor,
                                         const PgQuery__TypeCast *cast)
 {
     const Node *literal = cast->arg;
-    if (cast->type_name->n_typmods || !NODE_IS(literal, A_CONST) ||
-        literal->a_const->val_case != PG_QUERY__A__CONST__VAL_SVAL)
+    if (!NODE_IS(literal, A_CONST) || literal->a_const->val_case != PG_QUERY__A__CONST__VAL_SVAL)
         return parser_refuse(parser, "an interval that is not written like interval '3 days'");
     char *rest = NULL;
     const char *amount = strtok_r(arena_strdup(parser->scratch, literal->a_const->sval->sval), " ", &rest);
@@ -49,7 +64,8 @@ static const Expr *add_literal_interval(Parser *parser, const Expr *time, const 
 static const Expr *add_interval(Parser *parser, const Expr *time, const Expr *factor, const Node *interval)
 {
     if (NODE_IS(interval, TYPE_CAST))
-        return add_literal_interval(parser, time, factor, interval->type_cast);
+        return (interval->type_cast->type_name->n_typmods ? add_cast_interval : add_literal_interval)(
+            parser, time, factor, interval->type_cast);
     const Node *left = interval->a_expr->lexpr;
     const Node *right = interval->a_expr->rexpr;
     if (!left)

@@ -191,12 +191,17 @@ class Selects:
         random = self.random
         kind = kind or random.choice([*KINDS, "int", "int", "decimal", "inexact"])
         operand = self._column(columns, random.choice(KINDS[:3]) if kind == "inexact" else kind, 1).sql
-        other = self._column(columns, depth=1).sql
+        other, number = self._column(columns, depth=1).sql, self._column(columns, "int", 0).sql
         forms = {
             "int": [f"sum({operand})", "count(*)", "count(*)", f"count({other})", f"count(distinct {other})", "sum(1)"],
             "decimal": [f"sum({operand})"] * 3 + [f"sum(distinct {operand})"] * is_grouped,
             "float": [f"sum({operand})"],
-            "inexact": [f"avg({operand})", f"avg({operand})", f"stddev({operand})", f"var_pop({operand})"],
+            "inexact": [
+                f"avg({operand})",
+                f"avg({operand})",
+                f"stddev({operand})",
+                f"covar_pop({operand}, {number} % 1000)",
+            ],
         }.get(kind, [])
         sql = random.choice(forms + ([] if kind == "inexact" else [f"min({operand})", f"max({operand})"]))
         sql += f" filter (where {self.expr('bool', columns, 1)})" if self._chance(0.15) else ""

@@ -9,10 +9,30 @@ typedef struct {
     bool *nulls_match;
 } Split;
 
+static bool is_call(const Expr *tree, Operator op, size_t arg_count)
+{
+    return tree->kind == EXPR_CALL && tree->op == op && tree->arg_count == arg_count;
+}
+
+/* BI tools write a = b OR (a IS NULL AND b IS NULL). */
+static bool is_equal_or_both_null(const Expr *term)
+{
+    bool is_so = is_call(term, OP_OR, 2) && is_call(term->args[0], OP_EQUAL, 2) && is_call(term->args[1], OP_AND, 2);
+    for (size_t i = 0; is_so && i < 2; i++) {
+        const Expr *test = term->args[1]->args[i];
+        is_so = is_call(test, OP_IS_NULL, 1) && expr_equal(test->args[0], term->args[0]->args[i]);
+    }
+    return is_so;
+}
+
 static bool add_key(Split *split, const Expr *term)
 {
-    bool nulls_match = term->kind == EXPR_CALL && strcmp(term->name, "is not distinct from") == 0;
-    if (!nulls_match && (term->kind != EXPR_CALL || term->op != OP_EQUAL))
+    bool nulls_match = is_call(term, OP_FUNCTION, 2) && strcmp(term->name, "is not distinct from") == 0;
+    if (is_equal_or_both_null(term)) {
+        nulls_match = true;
+        term = term->args[0];
+    }
+    if (!nulls_match && !is_call(term, OP_EQUAL, 2))
         return false;
     for (size_t side = 0; side < 2; side++) {
         if (node_gives(split->node->input, term->args[side]) && node_gives(split->node->right, term->args[!side])) {

@@ -52,6 +52,8 @@ TEST(constants_are_converted_so_that_columns_stay_bare)
     ASSERT_BINDS_TO("d >= '2024-01-01 10:00:00'", "(d >= date '2024-01-02')");
     ASSERT_BINDS_TO("t < date '2024-01-01' + interval '1' month", "(t < timestamp '2024-02-01 00:00:00')");
     ASSERT_BINDS_TO("i = 1 or i in ('2', 3.0, 1)", "(i in (1, 2, 3))");
+    ASSERT_GIVES("length(s) = 2 and s in (12.0, 3)", "false|true|false|~");
+    ASSERT_REFUSED("s = 1234567890123456789", "single quotes");
     ASSERT_GIVES("i = 0.5", "false|false|false|~");
 }
 

@@ -23,6 +23,7 @@ TEST(adding_and_subtracting)
     ASSERT_GIVES("d + interval '1' month", "2024-02-29|1970-01-31|2021-02-03|~");
     ASSERT_GIVES("d - i * interval 1 week", "2024-01-24|1970-02-18|2021-01-03|~");
     ASSERT_GIVES("{d '2024-01-01'} + interval '1 day 2 hours'", "2024-01-02 02:00:00");
+    ASSERT_GIVES("date '2024-1-2' - cast(i as interval day)", "2024-01-01|2024-01-09|2024-01-02|~");
     ASSERT_GIVES("d - 1 - date '2024-01-01'", "29|-19725|-1094|~");
     ASSERT_GIVES("timestampadd(SQL_TSI_QUARTER, 1, d)", "2024-04-30|1970-03-31|2021-04-03|~");
     ASSERT_GIVES("timestampdiff(month, t, '2024-04-10')", "0|651|3|~");

@@ -42,6 +42,8 @@ TEST(joins_keep_what_they_promise)
     ASSERT_ANSWER("select v, one from t left join (select k, 1 as one from u) s on t.k = s.k order by 1",
                   "5, 7, 10,1 20,1");
     ASSERT_ANSWER("select name from t, u where t.k is not distinct from u.k and v = 7", "none");
+    ASSERT_ANSWER("select name from t join u on t.k = u.k or (t.k is null and u.k is null) where v < 11 order by v",
+                  "none one");
     ASSERT_ANSWER("select count(*) from t natural join u, t b where b.v < t.v", "5");
 }
 
