@@ -3,16 +3,22 @@
 #include "expr/expr.h"
 
 /* A byte that is no UTF-8 stands for itself, since names also come from paths. */
-static gunichar take_lower(const char **text)
+static gunichar take_wide_lower(const char **text)
 {
-    unsigned char first = (unsigned char)**text;
-    gunichar letter = first < 0x80 ? first : g_utf8_get_char_validated(*text, -1);
-    if (first < 0x80 || !g_unichar_validate(letter)) {
-        (*text)++;
-        return (unsigned char)g_ascii_tolower((char)first);
-    }
+    gunichar letter = g_utf8_get_char_validated(*text, -1);
+    if (!g_unichar_validate(letter))
+        return (unsigned char)*(*text)++;
     *text = g_utf8_next_char(*text);
     return g_unichar_tolower(letter);
+}
+
+static inline gunichar take_lower(const char **text)
+{
+    unsigned char first = (unsigned char)**text;
+    if (first >= 0x80)
+        return take_wide_lower(text);
+    (*text)++;
+    return first >= 'A' && first <= 'Z' ? first + ('a' - 'A') : first;
 }
 
 bool name_equal(const char *a, const char *b)
