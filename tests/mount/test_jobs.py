@@ -1,0 +1,180 @@
+"""Queues, cancelling, builds that start by themselves, and several engines on one store."""
+
+import csv
+import errno
+import signal
+import socket
+import subprocess
+import unittest
+from pathlib import Path
+
+from harness import MountTest, wait_until
+from slow import CUBE, ENDLESS, SlowTest
+
+ZOOKEEPER_JAR = Path("/usr/share/java/zookeeper.jar")
+SUMS = "[source]\npath = {path}\n[dimensions]\ng\n[measures]\nv = sum(v)\n"
+
+
+def table(file):
+    return list(csv.DictReader(file.read_text().splitlines()))
+
+
+def states(mount):
+    return [job["state"] for job in table(mount / "jobs.csv")]
+
+
+class Queues(SlowTest):
+    def command(self, line):
+        (self.box.mnt / "control").write_text(line + "\n")
+
+    def wait_for(self, *expected):
+        """The first job built the cube `c`."""
+        wait_until(lambda: states(self.box.mnt)[1:] == list(expected), f"the jobs are {expected}")
+
+    def test_a_queue_has_slots_and_a_cube_has_one_job_at_a_time(self):
+        self.prepare(ENDLESS)
+        self.box.write("cubes/other/cube.ini", CUBE.format(filter=""))
+        self.box.mount()
+        self.command("build slow nowait")
+        self.command("build c nowait")
+        self.wait_for("running", "queued")
+        self.assertRegex((self.box.mnt / "cubes/slow/status").read_text(), r"job: 2\nstep: .+\nprogress: \d+%\nleft: ")
+
+        self.box.write("cubes/other/override.ini", "build.queue = express")
+        self.command("build other")
+        self.box.write(
+            "cubes/other/override.ini", "build.queue = express\nsource-conf.mapreduce.job.queuename = default"
+        )
+        self.command("build other nowait")
+        self.box.write("cubes/slow/override.ini", "build.queue = third")
+        self.command("build slow nowait")
+        self.wait_for("running", "queued", "done", "queued", "queued")
+
+        self.box.write("cubes/c/override.ini", "queue.default.jobs = 3")
+        self.command("cancel 3")
+        self.command("build c")
+        self.command("cancel slow")
+        self.wait_for("cancelled", "cancelled", "done", "done", "cancelled", "done")
+        self.assertIn("state: empty", (self.box.mnt / "cubes/slow/status").read_text())
+
+    def test_a_query_is_cancelled_by_its_id_or_by_its_timeout(self):
+        self.prepare(ENDLESS)
+        self.box.mount()
+        reader = self.start_query()
+        self.command(f"cancel {table(self.box.mnt / 'running.csv')[0]['id']}")
+        self.assert_fails_with(reader, "canceled")
+        self.box.write("cubes/c/override.ini", "query.timeout = 50ms")
+        self.box.write("queries/late.sql", (self.box.store / "queries/slow.sql").read_text())
+        self.assert_errno(errno.ETIMEDOUT, (self.box.mnt / "queries/late.csv").read_text)
+        self.assertIn("query.timeout", (self.box.mnt / "errors.log").read_text())
+
+    def test_a_build_of_the_command_line_is_listed_and_can_be_cancelled(self):
+        self.prepare(ENDLESS)
+        self.box.mount()
+        builder = self.start("cuboidfs", "build", "store", "slow")
+        self.wait_for("running")
+        self.command("cancel 2")
+        self.assertIn("cancelled", builder.communicate(timeout=60)[1])
+
+
+class Watching(MountTest):
+    def test_a_changed_source_is_built_and_a_failure_is_not_repeated(self):
+        self.box.write("in/1.csv", "g,v\na,1\n")
+        self.box.write("cubes/c/cube.ini", SUMS.format(path="in"))
+        self.box.write("config.ini", "build.watch = true")
+        mount = self.box.mount()
+        wait_until(lambda: states(mount) == ["done"], "the first build ends")
+        self.box.write("in/2.csv", "g,v\na,ten\n")
+        wait_until(lambda: states(mount) == ["done", "failed"], "the second fails")
+        self.box.write("in/2.csv", "g,v\na,10\n")
+        wait_until(lambda: states(mount) == ["done", "failed", "done"], "the third ends")
+        self.assertEqual((mount / "cubes/c/query/total.csv").read_text(), "v\n11\n")
+
+
+class Engines(SlowTest):
+    def start_engine(self):
+        """Returns a daemon that may be killed, and its mount point."""
+        daemon = self.enterContext(self.box.mount_in_foreground(at=self.box.root / "doomed"))
+        self.addCleanup(daemon.kill)
+        return daemon, self.box.root / "doomed"
+
+    def start_endless_build(self, settings=""):
+        """The job is the doomed engine's. Whoever starts it again has an easy one."""
+        self.prepare(ENDLESS, settings)
+        self.box.mount()
+        daemon, doomed = self.start_engine()
+        (doomed / "control").write_text("build slow nowait\n")
+        wait_until(lambda: " took " in (doomed / "jobs/2.log").read_text(), "the build is under way")
+        self.assertEqual(states(self.box.mnt), ["done", "running"])
+        self.box.write("cubes/slow/cube.ini", CUBE.format(filter=""))
+        return daemon, doomed
+
+    def check_takeover(self, settings=""):
+        daemon, _ = self.start_endless_build(settings)
+        self.assertEqual(len(table(self.box.mnt / "servers.csv")), 2)
+        daemon.kill()
+        wait_until(lambda: "state: ready" in (self.box.mnt / "cubes/slow/status").read_text(), "the other finishes")
+        self.assertEqual(states(self.box.mnt), ["done", "done"])
+        self.assertEqual(len(table(self.box.mnt / "servers.csv")), 1)
+
+    def test_mounts_see_each_others_builds_edits_and_rows(self):
+        self.box.write("data.csv", "g,v\na,1\n")
+        self.box.write("cubes/c/cube.ini", SUMS.format(path="data.csv"))
+        writer = self.box.mount() / "cubes/c"
+        reader = self.box.mount("-o", "ro", at=self.box.root / "reader") / "cubes/c"
+        (writer / "control").write_text("build\n")
+        self.assertEqual((reader / "query/total.csv").read_text(), "v\n1\n")
+        (writer / "override.ini").write_text("storage.codec = zstd\n")
+        self.assertIn("storage.codec = zstd", (reader / "effective.ini").read_text())
+        (writer / "ingest").write_text("b,10\n")
+        wait_until(lambda: (reader / "query/total.csv").read_text() == "v\n11\n", "the row answers")
+        self.assertEqual(sorted(server["mode"] for server in table(self.box.mnt / "servers.csv")), ["ro", "rw"])
+
+    def test_another_engine_finishes_a_dead_ones_job(self):
+        self.check_takeover()
+
+    def test_a_job_that_died_with_the_only_engine_has_failed(self):
+        self.prepare(ENDLESS)
+        daemon, doomed = self.start_engine()
+        (doomed / "control").write_text("build slow nowait\n")
+        daemon.kill()
+        daemon.wait()
+        self.assertEqual(states(self.box.mount()), ["done", "failed"])
+
+    def start_zookeeper(self):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        config = self.box.root / "zoo.cfg"
+        config.write_text(
+            f"tickTime=100\ndataDir={self.box.root}/zoo\nclientPort={port}\nclientPortAddress=127.0.0.1\n"
+            "admin.enableServer=false\nforceSync=no\n"
+        )
+        java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", ZOOKEEPER_JAR]
+        server = subprocess.Popen(
+            [*java, "org.apache.zookeeper.server.ZooKeeperServerMain", config],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        self.enterContext(server)
+        self.addCleanup(server.kill)
+
+        def listens():
+            with socket.socket() as client:
+                return client.connect_ex(("127.0.0.1", port)) == 0
+
+        wait_until(listens, "ZooKeeper listens", 60)
+        return f"server.lock = zookeeper\nserver.zookeeper = 127.0.0.1:{port}"
+
+    @unittest.skipUnless(ZOOKEEPER_JAR.exists(), "needs ZooKeeper")
+    def test_under_zookeeper_another_engine_finishes_a_dead_ones_job(self):
+        self.check_takeover(self.start_zookeeper())
+
+    @unittest.skipUnless(ZOOKEEPER_JAR.exists(), "needs ZooKeeper")
+    def test_a_paused_engine_loses_its_lock_and_commits_nothing(self):
+        daemon, paused = self.start_endless_build(self.start_zookeeper())
+        daemon.send_signal(signal.SIGSTOP)
+        (self.box.mnt / "control").write_text("build slow\n")
+        daemon.send_signal(signal.SIGCONT)
+        wait_until(lambda: states(paused) == ["done", "failed", "done"], "the paused job fails")
+        self.assertIn("state: ready", (paused / "cubes/slow/status").read_text())
+        self.box.run("cuboidfs", "check", "store")
