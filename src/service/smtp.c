@@ -7,9 +7,16 @@
 /* Its macros would stand in for the functions that are loaded here. */
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
+#undef curl_easy_getinfo
 #undef curl_easy_setopt
 
-#define SHUTDOWN_GRACE_US (2 * SECOND_US)
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* How long a shutdown waits for a server that has said nothing yet, and for one that answers. */
+#define SILENT_GRACE_US SECOND_US
+#define ANSWERING_GRACE_US (6 * SECOND_US)
 
 enum { POLL_MS = 50, CONNECT_TIMEOUT_S = 20, SEND_TIMEOUT_S = 60 };
 
@@ -17,7 +24,7 @@ enum { POLL_MS = 50, CONNECT_TIMEOUT_S = 20, SEND_TIMEOUT_S = 60 };
 #define CURL_FUNCTIONS(X) \
     X(curl_easy_init) X(curl_easy_setopt) X(curl_easy_cleanup) X(curl_easy_strerror) X(curl_slist_append) \
     X(curl_slist_free_all) X(curl_multi_init) X(curl_multi_add_handle) X(curl_multi_perform) X(curl_multi_poll) \
-    X(curl_multi_info_read) X(curl_multi_remove_handle) X(curl_multi_cleanup)
+    X(curl_multi_info_read) X(curl_multi_remove_handle) X(curl_multi_cleanup) X(curl_easy_getinfo)
 /* clang-format on */
 LIBRARY_DEFINE(curl, "libcurl.so.4", CURL_FUNCTIONS)
 
@@ -52,17 +59,37 @@ static void set_server(CURL *easy, const Settings *settings)
     curl.curl_easy_setopt(easy, CURLOPT_TIMEOUT, (long)SEND_TIMEOUT_S);
 }
 
+static int note_socket(void *sockets, curl_socket_t socket, G_GNUC_UNUSED curlsocktype purpose)
+{
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    g_array_append_val((GArray *)sockets, copy);
+    return CURL_SOCKOPT_OK;
+}
+
+static bool is_late(const CuboidfsStore *store, CURL *easy, int64_t started_us)
+{
+    long reply = 0;
+    int64_t stopping_us = store->stopping_since_us;
+    curl.curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply);
+    return stopping_us &&
+           g_get_monotonic_time() > MAX(stopping_us, started_us) + (reply ? ANSWERING_GRACE_US : SILENT_GRACE_US);
+}
+
 static CURLcode transfer(const CuboidfsStore *store, CURL *easy)
 {
+    g_autoptr(GArray) sockets = g_array_new(false, false, sizeof(int));
+    curl.curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, note_socket);
+    curl.curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, sockets);
     CURLM *multi = curl.curl_multi_init();
     int64_t started_us = g_get_monotonic_time();
     int running = 0;
     curl.curl_multi_add_handle(multi, easy);
-    while (curl.curl_multi_perform(multi, &running) == CURLM_OK && running) {
-        int64_t stopping_us = store->stopping_since_us;
-        if (stopping_us && g_get_monotonic_time() > MAX(stopping_us, started_us) + SHUTDOWN_GRACE_US)
-            break;
+    while (curl.curl_multi_perform(multi, &running) == CURLM_OK && running && !is_late(store, easy, started_us))
         curl.curl_multi_poll(multi, NULL, 0, POLL_MS, NULL);
+    for (unsigned i = 0; i < sockets->len; i++) {
+        /* Or else libcurl would wait for the reply to its QUIT. */
+        shutdown(g_array_index(sockets, int, i), SHUT_RD);
+        close(g_array_index(sockets, int, i));
     }
     const CURLMsg *ending = curl.curl_multi_info_read(multi, &running);
     CURLcode code = ending ? ending->data.result : CURLE_OPERATION_TIMEDOUT;

@@ -3,6 +3,7 @@
 #include "service/work.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define OVERRIDE "cubes/c/override.ini"
