@@ -5,7 +5,8 @@
 void *handle_add(Filesystem *fs, Node *node, const HandleClass *class, struct fuse_file_info *file)
 {
     Handle *handle = g_malloc0(class->bytes);
-    *handle = (Handle){.class = class, .fs = fs, .node = node, .link.data = handle};
+    *handle =
+        (Handle){.class = class, .fs = fs, .node = node, .link.data = handle, .replying = PTHREAD_RWLOCK_INITIALIZER};
     node->opens++;
     g_queue_push_tail_link(&fs->handles, &handle->link);
     file->fh = (uintptr_t)handle;
@@ -24,10 +25,20 @@ Handle *handle_of(const struct fuse_file_info *file)
     return (Handle *)(uintptr_t)file->fh;
 }
 
+void handle_read(Handle *handle, fuse_req_t req, size_t bytes, off_t offset)
+{
+    pthread_rwlock_rdlock(&handle->replying);
+    handle->class->read(handle, req, bytes, offset);
+    pthread_rwlock_unlock(&handle->replying);
+}
+
 void handle_close(Handle *handle, bool abandoned)
 {
     Filesystem *fs = handle->fs;
     Node *node = handle->node;
+    pthread_rwlock_wrlock(&handle->replying);
+    pthread_rwlock_unlock(&handle->replying);
+    pthread_rwlock_destroy(&handle->replying);
     if (handle->class->close)
         handle->class->close(handle, abandoned);
     const CuboidfsResult *unused = NULL;

@@ -23,6 +23,7 @@ struct Handle {
     Filesystem *fs;
     Node *node;
     GList link;
+    pthread_rwlock_t replying; /* the kernel may release a file before the reply to its last read has returned */
 };
 
 /* Zeroed, counted in `node->opens`, and noted in `file`. The caller holds the lock. */
@@ -31,6 +32,7 @@ void *handle_add(Filesystem *fs, Node *node, const HandleClass *class, struct fu
 void *handle_new(const Call *call, const HandleClass *class, struct fuse_file_info *file);
 
 Handle *handle_of(const struct fuse_file_info *file);
+void handle_read(Handle *handle, fuse_req_t req, size_t bytes, off_t offset);
 void handle_close(Handle *handle, bool abandoned);
 void handle_abandon_all(Filesystem *fs);
 

@@ -183,8 +183,7 @@ static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fil
 static void on_read(fuse_req_t req, G_GNUC_UNUSED fuse_ino_t id, size_t bytes, off_t offset,
                     struct fuse_file_info *file)
 {
-    Handle *handle = handle_of(file);
-    handle->class->read(handle, req, bytes, offset);
+    handle_read(handle_of(file), req, bytes, offset);
 }
 
 static void on_write(fuse_req_t req, G_GNUC_UNUSED fuse_ino_t id, const char *data, size_t bytes, off_t offset,
