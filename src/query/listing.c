@@ -27,14 +27,14 @@ static void add_entry(Listing *listing, const char *name, PathKind kind)
     ARENA_PUSH(listing->arena, listing->entries, listing->count, (PathEntry){name, kind});
 }
 
-/* Escapes the first `forced` bytes, and those that a file name cannot hold or a path would read as marks. */
-static const char *encode(Arena *arena, Slice text, size_t forced)
+/* Escapes the bytes that a file name cannot hold or a path would read as marks, and if asked the first. */
+static const char *encode(Arena *arena, Slice text, bool escapes_first)
 {
     char *name = arena_alloc(arena, 3 * text.length + 1), *out = name;
     for (size_t i = 0; i < text.length; i++) {
         unsigned char byte = text.data[i];
         bool is_second_dot = byte == '.' && i > 0 && text.data[i - 1] == '.';
-        if (i < forced || g_ascii_iscntrl(byte) || strchr("/,%", byte) || is_second_dot)
+        if ((i == 0 && escapes_first) || g_ascii_iscntrl(byte) || strchr("/,%", byte) || is_second_dot)
             out += g_snprintf(out, sizeof "%00", "%%%02X", byte);
         else
             *out++ = (char)byte;
@@ -136,32 +136,37 @@ static void add_groupings(Listing *listing)
     }
 }
 
-static bool stands_for_itself(Slice text)
+static bool is_reserved(Slice text)
 {
     const char *reserved[] = {".", "..", "@null", "@empty", path_note_many_values.name};
     for (size_t i = 0; i < G_N_ELEMENTS(reserved); i++)
         if (slice_equal(text, slice_of(reserved[i])))
-            return false;
+            return true;
+    return false;
+}
+
+static bool fits_file_name(Slice text)
+{
     for (size_t i = 0; i < text.length; i++)
         if (text.data[i] == '/' || g_ascii_iscntrl(text.data[i]))
             return false;
     return true;
 }
 
-/* A step that is exactly a value means that value, so an escaped name must not happen to be another one. */
+/* A step that is exactly a value means that value. So if an escaped name happens to be another value, it is listed
+ * twice over, as a list. */
 static const char *name_text(const Listing *listing, const CubeColumn *column, Slice text, Error *error)
 {
     if (text.length == 0)
         return "@empty";
-    if (stands_for_itself(text))
+    if (!is_reserved(text) && fits_file_name(text))
         return arena_string(listing->arena, text);
-    for (size_t forced = 0;; forced++) {
-        const char *name = encode(listing->arena, text, forced);
-        bool is_taken = true;
-        if (stands_for_itself(slice_of(name)) &&
-            !path_is_value(listing->path, column, slice_of(name), &is_taken, error))
+    const char *escaped = encode(listing->arena, text, is_reserved(text));
+    for (const char *name = escaped;; name = arena_printf(listing->arena, "%s,%s", name, escaped)) {
+        Slice value;
+        if (!path_find_value(listing->path, column, name, &value, error))
             return NULL;
-        if (!is_taken || forced >= text.length)
+        if (!value.data || slice_equal(value, text))
             return name;
     }
 }

@@ -81,8 +81,8 @@ Slice path_decode(Arena *arena, Slice text);
  * cube. */
 const Expr *path_condition(const Path *path, const PathItem *filter, const Expr *subject, Error *error);
 
-/* Whether `text` is one of a text column's values, so that as a step it means just that. */
-bool path_is_value(const Path *path, const CubeColumn *column, Slice text, bool *is_value, Error *error);
+/* The value of a text column that a whole step is, as typed or else once decoded. Its data is NULL if there is none. */
+bool path_find_value(const Path *path, const CubeColumn *column, const char *step, Slice *value, Error *error);
 
 /* The path's filters on columns; NULL if there are none. If `previous_grain` is not GRAIN_NONE, without those that
  * say which of its buckets are wanted. */

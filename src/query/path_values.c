@@ -247,7 +247,7 @@ static bool note_row(void *found, const Vector *columns, size_t count, Error *er
     return true;
 }
 
-bool path_is_value(const Path *path, const CubeColumn *column, Slice text, bool *is_value, Error *error)
+static bool find_in_column(const Path *path, const CubeColumn *column, Slice text, bool *is_value, Error *error)
 {
     const Field *field = &path->cube->fields[column->field];
     int64_t code = 0;
@@ -266,21 +266,29 @@ bool path_is_value(const Path *path, const CubeColumn *column, Slice text, bool 
     return plan && plan_run(plan, (Sink){note_row, is_value}, error);
 }
 
-/* A step with the marks of a list, a range or an escape may be one value all the same, as typed or once decoded. */
+bool path_find_value(const Path *path, const CubeColumn *column, const char *step, Slice *value, Error *error)
+{
+    Slice readings[] = {slice_of(step), path_decode(path->query->arena, slice_of(step))};
+    *value = (Slice){0};
+    for (size_t i = 0; !value->data && i < (slice_equal(readings[0], readings[1]) ? 1 : 2); i++) {
+        bool is_value;
+        if (!find_in_column(path, column, readings[i], &is_value, error))
+            return false;
+        if (is_value)
+            *value = readings[i];
+    }
+    return true;
+}
+
+/* A step with the marks of a list, a range or an escape may be one value all the same. */
 static const Expr *read_text_step(const Step *step, Error *error)
 {
     const char *values = step->filter->values;
-    if (!strpbrk(values, ",%") && !strstr(values, ".."))
-        return read_list(step, error);
-    Slice readings[] = {slice_of(values), path_decode(step->arena, slice_of(values))};
-    for (size_t i = 0; i < (slice_equal(readings[0], readings[1]) ? 1 : 2); i++) {
-        bool is_value;
-        if (!path_is_value(step->path, step->filter->column, readings[i], &is_value, error))
-            return NULL;
-        if (is_value)
-            return equals_text(step, readings[i], error);
-    }
-    return read_list(step, error);
+    Slice value = {0};
+    if ((strpbrk(values, ",%") || strstr(values, "..")) &&
+        !path_find_value(step->path, step->filter->column, values, &value, error))
+        return NULL;
+    return value.data ? equals_text(step, value, error) : read_list(step, error);
 }
 
 const Expr *path_condition(const Path *path, const PathItem *filter, const Expr *subject, Error *error)
