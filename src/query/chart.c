@@ -107,8 +107,8 @@ static void draw_legend(Page *page)
 static void draw_value_axis(const Page *page, const Scale *scale, bool runs_sideways, double start, double end)
 {
     for (int tick = (int)lround(scale->low / scale->step); tick <= lround(scale->high / scale->step); tick++) {
-        double at = scale_place(scale, CLAMP(tick * scale->step, scale->low, scale->high));
-        const char *label = svg_short_number(page->chart->arena, tick * scale->step, 4);
+        double number = CLAMP(tick * scale->step, scale->low, scale->high), at = scale_place(scale, number);
+        const char *label = svg_short_number(page->chart->arena, number, 4);
         const char *colour = tick ? GRID_COLOUR : AXIS_COLOUR;
         if (runs_sideways) {
             svg_line(page->svg, at, start, at, end, colour);

@@ -24,7 +24,8 @@ typedef struct {
 
 static void add_entry(Listing *listing, const char *name, PathKind kind)
 {
-    ARENA_PUSH(listing->arena, listing->entries, listing->count, (PathEntry){name, kind});
+    if (strlen(name) <= NAME_MAX)
+        ARENA_PUSH(listing->arena, listing->entries, listing->count, (PathEntry){name, kind});
 }
 
 /* Escapes the bytes that a file name cannot hold or a path would read as marks, and if asked the first. */
@@ -153,22 +154,33 @@ static bool fits_file_name(Slice text)
     return true;
 }
 
-/* A step that is exactly a value means that value. So if an escaped name happens to be another value, it is listed
- * twice over, as a list. */
-static const char *name_text(const Listing *listing, const CubeColumn *column, Slice text, Error *error)
+static bool needs_escapes(Value value)
 {
-    if (text.length == 0)
-        return "@empty";
-    if (!is_reserved(text) && fits_file_name(text))
-        return arena_string(listing->arena, text);
-    const char *escaped = encode(listing->arena, text, is_reserved(text));
-    for (const char *name = escaped;; name = arena_printf(listing->arena, "%s,%s", name, escaped)) {
-        Slice value;
-        if (!path_find_value(listing->path, column, name, &value, error))
-            return NULL;
-        if (!value.data || slice_equal(value, text))
-            return name;
+    return value.type.kind == TYPE_TEXT && (is_reserved(value.text) || !fits_file_name(value.text));
+}
+
+/* For an escaped name that happens to be another value, and would mean that: a list that repeats it. */
+static const char *repeat_name(const Listing *listing, const CubeColumn *column, const char *escaped, Error *error)
+{
+    for (const char *name = escaped;;) {
+        name = arena_printf(listing->arena, "%s,%s", name, escaped);
+        Slice readings[] = {slice_of(name), path_decode(listing->arena, slice_of(name))};
+        const bool *found = path_find_values(listing->path, column, readings, 2, error);
+        if (!found || (!found[0] && !found[1]))
+            return found ? name : NULL;
     }
+}
+
+static bool add_escaped(Listing *listing, const CubeColumn *column, const Slice *names, size_t count, Error *error)
+{
+    const bool *is_taken = count ? path_find_values(listing->path, column, names, count, error) : NULL;
+    for (size_t i = 0; is_taken && i < count; i++) {
+        const char *name = is_taken[i] ? repeat_name(listing, column, names[i].data, error) : names[i].data;
+        if (!name)
+            return false;
+        add_entry(listing, name, PATH_FOLDER);
+    }
+    return count == 0 || is_taken;
 }
 
 /* A time is a period as wide as it is written, so where some have fractions, all are written to the microsecond. */
@@ -180,19 +192,18 @@ static bool has_fractions(const Rows *values)
     return false;
 }
 
-static const char *name_value(const Listing *listing, const CubeColumn *column, Value value, bool with_fraction,
-                              Error *error)
+static const char *name_value(Arena *arena, Value value, bool with_fraction)
 {
+    char digits[FORMAT_MAX];
     if (value.is_null)
         return "@null";
-    if (value.type.kind == TYPE_TEXT)
-        return name_text(listing, column, value.text, error);
-    char digits[FORMAT_MAX];
-    if (!with_fraction)
-        return arena_string(listing->arena, format_value(digits, value));
+    if (!with_fraction) {
+        Slice text = format_value(digits, value);
+        return text.length ? arena_string(arena, text) : "@empty";
+    }
     int64_t second_us = calendar_floor((int64_t)value.integer, GRAIN_SECOND);
     *format_timestamp(digits, second_us) = '\0';
-    return arena_printf(listing->arena, "%s.%06d", digits, (int)(value.integer - second_us));
+    return arena_printf(arena, "%s.%06d", digits, (int)(value.integer - second_us));
 }
 
 /* One more than are listed, at most. */
@@ -223,13 +234,20 @@ static bool add_values(Listing *listing, const CubeColumn *column, Error *error)
     if (!values)
         return false;
     bool with_fraction = has_fractions(values);
+    Slice *escaped = NULL;
+    size_t escaped_count = 0;
     for (size_t row = 0; values->count <= LISTED_VALUES_MAX && row < values->count; row++) {
-        const char *name = name_value(listing, column, vector_get(values->columns, row), with_fraction, error);
-        if (!name)
-            return false;
-        if (strlen(name) <= NAME_MAX)
-            add_entry(listing, name, PATH_FOLDER);
+        Value value = vector_get(values->columns, row);
+        if (value.type.kind == TYPE_TEXT && value.text.length > NAME_MAX)
+            continue;
+        if (needs_escapes(value))
+            ARENA_PUSH(listing->arena, escaped, escaped_count,
+                       slice_of(encode(listing->arena, value.text, is_reserved(value.text))));
+        else
+            add_entry(listing, name_value(listing->arena, value, with_fraction), PATH_FOLDER);
     }
+    if (!add_escaped(listing, column, escaped, escaped_count, error))
+        return false;
     if (listing->count < values->count)
         add_entry(listing, path_note_many_values.name, PATH_RESULT);
     return true;

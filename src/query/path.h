@@ -81,8 +81,10 @@ Slice path_decode(Arena *arena, Slice text);
  * cube. */
 const Expr *path_condition(const Path *path, const PathItem *filter, const Expr *subject, Error *error);
 
-/* The value of a text column that a whole step is, as typed or else once decoded. Its data is NULL if there is none. */
-bool path_find_value(const Path *path, const CubeColumn *column, const char *step, Slice *value, Error *error);
+/* For each of one or more texts, whether it is one of the column's values. A step that is one, as typed or else once
+ * decoded, means just that value. */
+const bool *path_find_values(const Path *path, const CubeColumn *column, const Slice *texts, size_t count,
+                             Error *error);
 
 /* The path's filters on columns; NULL if there are none. If `previous_grain` is not GRAIN_NONE, without those that
  * say which of its buckets are wanted. */

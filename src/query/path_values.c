@@ -234,61 +234,64 @@ static const Expr *read_list(const Step *step, Error *error)
                                  : expr_call(step->arena, OP_OR, conditions.trees, conditions.count, error);
 }
 
-static const Expr *equals_text(const Step *step, Slice text, Error *error)
-{
-    return compare(step, OP_EQUAL, step->subject, (Value){.type = step->subject->type, .text = text}, error);
-}
+typedef struct {
+    const Slice *texts;
+    size_t count;
+    bool *found;
+} Sought;
 
-static bool note_row(void *found, const Vector *columns, size_t count, Error *error)
+static bool mark_found(void *context, const Vector *columns, size_t count, Error *error)
 {
-    (void)columns;
     (void)error;
-    *(bool *)found |= count > 0;
+    const Sought *sought = context;
+    for (size_t row = 0; row < count; row++)
+        for (size_t i = 0; i < sought->count; i++)
+            sought->found[i] |= slice_equal(sought->texts[i], columns->texts[row]);
     return true;
 }
 
-static bool find_in_column(const Path *path, const CubeColumn *column, Slice text, bool *is_value, Error *error)
+static bool search_rows(const Path *path, const CubeColumn *column, Sought *sought, Error *error)
+{
+    Query aside = {.task = path->query->task, .arena = path->query->arena};
+    const Expr **list = ARENA_ARRAY(aside.arena, const Expr *, sought->count + 1);
+    list[0] = path_column_expr(path, column);
+    for (size_t i = 0; i < sought->count; i++)
+        list[i + 1] = expr_constant(aside.arena, (Value){.type = column->type, .text = sought->texts[i]});
+    CubeRequest request = {path->cube, expr_call(aside.arena, OP_IN, list, sought->count + 1, error), list,
+                           .key_count = 1};
+    Plan *plan = request.filter ? plan_aggregate(&aside, &request, error) : NULL;
+    return plan && plan_run(plan, (Sink){mark_found, sought}, error);
+}
+
+const bool *path_find_values(const Path *path, const CubeColumn *column, const Slice *texts, size_t count, Error *error)
 {
     const Field *field = &path->cube->fields[column->field];
-    int64_t code = 0;
-    if (field->dictionary && !field->expr && !dictionary_find(field->dictionary, &text, 1, &code, error))
-        return false;
-    *is_value = code >= 0;
-    if (!*is_value || (field->dictionary && !field->expr))
-        return true;
-
+    Sought sought = {texts, count, ARENA_NEW(path->query->arena, bool, count)};
     /* No dictionary is sure to hold all that an expression gives. */
-    Query aside = {.task = path->query->task, .arena = path->query->arena};
-    Step step = {.subject = path_column_expr(path, column), .arena = aside.arena};
-    CubeRequest request = {path->cube, equals_text(&step, text, error), &step.subject, .key_count = 1};
-    Plan *plan = request.filter ? plan_aggregate(&aside, &request, error) : NULL;
-    *is_value = false;
-    return plan && plan_run(plan, (Sink){note_row, is_value}, error);
-}
-
-bool path_find_value(const Path *path, const CubeColumn *column, const char *step, Slice *value, Error *error)
-{
-    Slice readings[] = {slice_of(step), path_decode(path->query->arena, slice_of(step))};
-    *value = (Slice){0};
-    for (size_t i = 0; !value->data && i < (slice_equal(readings[0], readings[1]) ? 1 : 2); i++) {
-        bool is_value;
-        if (!find_in_column(path, column, readings[i], &is_value, error))
-            return false;
-        if (is_value)
-            *value = readings[i];
-    }
-    return true;
+    if (field->expr || !field->dictionary)
+        return search_rows(path, column, &sought, error) ? sought.found : NULL;
+    int64_t *codes = ARENA_ARRAY(path->query->arena, int64_t, count);
+    if (!dictionary_find(field->dictionary, texts, count, codes, error))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        sought.found[i] = codes[i] >= 0;
+    return sought.found;
 }
 
 /* A step with the marks of a list, a range or an escape may be one value all the same. */
 static const Expr *read_text_step(const Step *step, Error *error)
 {
     const char *values = step->filter->values;
-    Slice value = {0};
-    if ((strpbrk(values, ",%") || strstr(values, "..")) &&
-        !path_find_value(step->path, step->filter->column, values, &value, error))
+    if (!strpbrk(values, ",%") && !strstr(values, ".."))
+        return read_list(step, error);
+    Slice readings[] = {slice_of(values), path_decode(step->arena, slice_of(values))};
+    const bool *found = path_find_values(step->path, step->filter->column, readings, 2, error);
+    if (!found)
         return NULL;
-    return value.data ? equals_text(step, value, error) : read_list(step, error);
+    if (!found[0] && !found[1])
+        return read_list(step, error);
+    return compare(step, OP_EQUAL, step->subject, (Value){.type = step->subject->type, .text = readings[!found[0]]},
+                   error);
 }
 
 const Expr *path_condition(const Path *path, const PathItem *filter, const Expr *subject, Error *error)

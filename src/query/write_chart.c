@@ -15,7 +15,7 @@ static bool is_time(Type type)
     return type.kind == TYPE_DATE || type.kind == TYPE_TIMESTAMP;
 }
 
-/* The grouping, with the last of its times in front. Where none is known, the columns before the first number. */
+/* The grouping. Where none is known, the columns before the first number. */
 static Columns find_keys(const Plan *plan)
 {
     Columns keys = {ARENA_ARRAY(plan->query->arena, size_t, plan->column_count), 0};
@@ -25,13 +25,6 @@ static Columns find_keys(const Plan *plan)
     if (keys.count == 0)
         for (; keys.count < plan->column_count && !type_is_number(plan->columns[keys.count].type); keys.count++)
             keys.items[keys.count] = keys.count;
-    for (size_t i = 1; i < keys.count; i++) {
-        size_t key = keys.items[i];
-        if (is_time(plan->columns[key].type)) {
-            memmove(keys.items + 1, keys.items, i * sizeof *keys.items);
-            keys.items[0] = key;
-        }
-    }
     return keys;
 }
 
@@ -76,6 +69,21 @@ static ChartLabels label_rows(const Chart *chart, Columns columns)
     return labels;
 }
 
+/* Moves the time with the most values, if there is one, to the front. */
+static void choose_axis(const Chart *chart, Columns keys)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < keys.count; i++) {
+        size_t key = keys.items[i];
+        size_t count = is_time(chart->columns[key].type) ? label_rows(chart, (Columns){&key, 1}).count : 0;
+        if (count > most) {
+            most = count;
+            memmove(keys.items + 1, keys.items, i * sizeof *keys.items);
+            keys.items[0] = key;
+        }
+    }
+}
+
 static bool check_limit(size_t count, size_t most, const char *things, const char *cure, Error *error)
 {
     if (count <= most)
@@ -108,6 +116,7 @@ static bool order_by_time(Chart *chart, Columns keys, Error *error)
 static bool arrange_rows(Chart *chart, const Plan *plan, Error *error)
 {
     Columns keys = find_keys(plan);
+    choose_axis(chart, keys);
     Columns axis = {keys.items, MIN(keys.count, 1)}, series = {keys.items + axis.count, keys.count - axis.count};
     bool is_over_time = keys.count && is_time(plan->columns[keys.items[0]].type);
     if (!check_limit(chart->rows->count, is_over_time ? CHART_POINTS_MAX : CHART_BARS_MAX,
