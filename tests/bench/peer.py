@@ -97,7 +97,8 @@ class Peer:
 
     def sql(self, query, table="star"):
         if table != "star" and {*names(query["by"])} >= {*names(self.cube[f"cuboid {query['cuboid']}"]["dimensions"])}:
-            return f"select {query['by']}, {query['measures']} from {table} where {query['where'] or 'true'} {query['tail']}"
+            columns = f"{query['by']}, {query['measures']}"
+            return f"select {columns} from {table} where {query['where'] or 'true'} {query['tail']}"
         columns = ", ".join(filter(None, [query["by"], self.aggregates(query["measures"], table)]))
         return f"select {columns} from {table} where {query['where'] or 'true'} group by all {query['tail']}"
 
