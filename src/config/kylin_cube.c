@@ -5,7 +5,7 @@ enum { PARAMETERS_MAX = 8, TOP_N_DEFAULT = 100 };
 
 typedef struct {
     const KylinCube *cube;
-    GHashTable *columns; /* those that the cube holds so far */
+    GHashTable *columns; /* those that need no line */
     GHashTable *names;   /* of dimensions */
 } Held;
 
@@ -130,25 +130,22 @@ static bool is_extended(const Function *function)
 }
 
 /* A lookup's column is found through its key anyway. */
-static void write_extended(Held *held, JsonList measures)
+static void write_extended(const KylinCube *cube, JsonList measures)
 {
     bool has_heading = false;
     for (size_t i = 0; i < measures.count; i++) {
-        Function function = read_function(held->cube, measures.items[i]);
+        Function function = read_function(cube, measures.items[i]);
         if (!is_extended(&function) || function.parameters[1].table->join)
             continue;
         if (!has_heading)
-            kylin_line(held->cube, "\n[extended]");
+            kylin_line(cube, "\n[extended]");
         has_heading = true;
-        kylin_line(held->cube, "%s = %s", function.parameters[1].text, function.parameters[0].text);
-        g_hash_table_add(held->columns, (char *)function.parameters[1].text);
+        kylin_line(cube, "%s = %s", function.parameters[1].text, function.parameters[0].text);
     }
 }
 
-/* What a measure that is left out would read goes into `wanted`. */
-static void write_measures(Held *held, JsonList measures, GPtrArray *wanted)
+static void write_measures(const KylinCube *cube, JsonList measures)
 {
-    const KylinCube *cube = held->cube;
     kylin_line(cube, "\n[measures]");
     for (size_t i = 0; i < measures.count; i++) {
         Function function = read_function(cube, measures.items[i]);
@@ -159,41 +156,23 @@ static void write_measures(Held *held, JsonList measures, GPtrArray *wanted)
             kylin_line(cube, "%s = %s", name_quote(cube->arena, function.name), expression);
         else
             kylin_note(cube->import, "measure %s is left out: there is no such %s here", function.name, function.kind);
-        for (const KylinColumn *column = function.parameters; column < function.parameters + function.count; column++) {
-            if (column->table && expression)
-                g_hash_table_add(held->columns, (char *)column->text);
-            else if (column->table)
-                g_ptr_array_add(wanted, arena_printf(cube->arena, "%s.%s", column->table->alias, column->name));
-        }
     }
 }
 
-/* Every column of a lookup is held without being named. */
-static void write_other_columns(Held *held, GPtrArray *wanted)
+/* Kylin's SQL sees every column of the fact table. Those of a lookup are held without being named. */
+static void write_other_columns(Held *held, JsonList measures)
 {
     const KylinCube *cube = held->cube;
-    JsonList metrics = json_list(json_get(cube->model, "metrics"));
-    for (size_t i = 0; i < metrics.count; i++)
-        g_ptr_array_add(wanted, (char *)json_string(metrics.items[i]));
-    JsonList tables = json_list(json_get(cube->model, "dimensions"));
-    for (size_t i = 0; i < tables.count; i++) {
-        JsonList columns = json_list(json_get(tables.items[i], "columns"));
-        for (size_t k = 0; k < columns.count; k++)
-            g_ptr_array_add(wanted, arena_printf(cube->arena, "%s.%s", json_text(tables.items[i], "table"),
-                                                 json_string(columns.items[k])));
+    for (size_t i = 0; i < measures.count; i++) {
+        Function function = read_function(cube, measures.items[i]);
+        if (is_extended(&function))
+            g_hash_table_add(held->columns, (char *)function.parameters[1].text);
     }
-    bool has_heading = false;
-    for (size_t i = 0; i < wanted->len; i++) {
-        KylinColumn column = kylin_column(cube, wanted->pdata[i]);
-        if (column.table != cube->tables || g_hash_table_contains(held->columns, column.text))
-            continue;
-        if (!has_heading) {
-            kylin_line(cube, "\n[dimensions]");
-            kylin_line(cube, "# The model has these too. They are in no cuboid, but queries can read them.");
-        }
-        has_heading = true;
-        write_dimension(held, wanted->pdata[i], "");
-    }
+    kylin_line(cube, "# The rest of the fact table, which is in no group. Remove what no query needs.");
+    JsonList columns = json_list(json_get(cube->tables->table, "columns"));
+    for (size_t i = 0; i < columns.count; i++)
+        write_dimension(
+            held, arena_printf(cube->arena, "%s.%s", cube->tables->alias, json_text(columns.items[i], "name")), "");
 }
 
 static void write_columns_line(const KylinCube *cube, const char *key, JsonList references, const char *separator)
@@ -277,13 +256,12 @@ void kylin_write_cube(const KylinCube *cube)
 {
     g_autoptr(GHashTable) columns = name_table_new();
     g_autoptr(GHashTable) names = name_table_new();
-    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     Held held = {cube, columns, names};
     JsonList measures = json_list(json_get(cube->cube, "measures"));
     kylin_line(cube, "\n[dimensions]");
     write_cube_dimensions(&held);
-    write_extended(&held, measures);
-    write_measures(&held, measures, wanted);
-    write_other_columns(&held, wanted);
+    write_other_columns(&held, measures);
+    write_extended(cube, measures);
+    write_measures(cube, measures);
     write_cuboids(cube);
 }
