@@ -20,10 +20,12 @@ static bool load_state(Build *build, Error *error)
         build->state = ARENA_NEW(build->arena, CubeState, 1);
         return true;
     }
-    build->old = state_decode(build->arena, generation_content(generation), error);
-    if (!build->old)
+    Slice content = generation_content(generation);
+    build->old_content = (Slice){arena_copy(build->arena, content.data, content.length), content.length};
+    build->old = state_decode(build->arena, content, error);
+    build->state = build->old ? state_decode(build->arena, content, error) : NULL;
+    if (!build->state)
         return false;
-    build->state = state_copy(build->arena, build->old);
     build->old_definition = definition_parse(build->arena, "cube.ini", slice_of(build->old->definition), error);
     return build->old_definition;
 }
@@ -195,7 +197,7 @@ bool change_complete(Build *build, Error *error)
 bool change_commit(Build *build, Error *error)
 {
     Slice content = state_encode(build->arena, build->state);
-    if (!build->has_damage && slice_equal(content, state_encode(build->arena, build->old))) {
+    if (!build->has_damage && slice_equal(content, build->old_content)) {
         build_log(build, "nothing to do");
         return true;
     }

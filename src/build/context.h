@@ -12,6 +12,7 @@ typedef struct {
     const Definition *definition;
     const Definition *old_definition; /* NULL if the cube is not built */
     const CubeState *old;             /* as last committed; empty if the cube is not built */
+    Slice old_content;                /* the same, encoded */
     CubeState *state;                 /* what will be committed */
 
     /* While streamed lines are absorbed: those that must become rejects in the next attempt. Otherwise NULL. */

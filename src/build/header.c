@@ -110,6 +110,13 @@ static bool find_needs(const Build *build, const Names *lookups, bool adds_held,
                       &header->needs, error);
 }
 
+bool header_refuse_empty(const SourceFile *file, Error *error)
+{
+    error_set(error, ERROR_INVALID, "the file is empty, so its columns are unknown");
+    error_hint(error, "build again once it has a header or a row");
+    return error_place(error, file->name, 0);
+}
+
 static bool find_in_files(Build *build, const Survey *survey, const Names *lookups, Header *header, Error *error)
 {
     bool has_other_rows = survey_find_lost(build, survey, true);
@@ -118,9 +125,11 @@ static bool find_in_files(Build *build, const Survey *survey, const Names *looku
         if (!source_describe(&survey->source, build->arena, survey->files, survey->file_count, pass > 0, &layout,
                              error))
             return false;
-        if (layout.count || !build->state->sources.header)
+        if (layout.count)
             record_layout(build, (Names){layout.names, layout.count}, layout.delimiter);
-        if (find_needs(build, lookups, has_other_rows || layout.is_partial, false, header, error))
+        if (!build->state->sources.header)
+            header_refuse_empty(&survey->files[0], error);
+        else if (find_needs(build, lookups, has_other_rows || layout.is_partial, false, header, error))
             return true;
     }
     return false;

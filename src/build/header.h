@@ -11,3 +11,6 @@ typedef struct {
 
 /* Also records the order of the columns in the state, for CSV lines that are streamed. */
 bool header_find(Build *build, const Survey *survey, const Names *lookups, Header *header, Error *error);
+
+/* For a fact's or a lookup's file. Returns false. */
+bool header_refuse_empty(const SourceFile *file, Error *error);

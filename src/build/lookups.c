@@ -1,6 +1,7 @@
 #include "build/lookups.h"
 
 #include "build/duplicates.h"
+#include "build/header.h"
 #include "build/load.h"
 #include "build/recode.h"
 #include "build/survey.h"
@@ -70,7 +71,7 @@ static bool find_header(LookupPlan *plan, Error *error)
     if (!source_describe(&plan->source, plan->arena, plan->files, plan->file_count, true, &layout, error))
         return false;
     plan->header = (Names){layout.names, layout.count};
-    return true;
+    return layout.count || header_refuse_empty(&plan->files[0], error);
 }
 
 static void free_arena(void *arena)
