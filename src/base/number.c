@@ -43,7 +43,8 @@ static double divide_exactly(Magnitude dividend, int scale)
 {
     uint64_t high = (uint64_t)(dividend >> 64);
     int shift = high ? __builtin_clzll(high) : 64 + __builtin_clzll((uint64_t)dividend);
-    Magnitude divisor = (Magnitude)powers[scale] >> scale;
+    Magnitude divisor = (Magnitude)powers[scale];
+    divisor >>= scale;
     Magnitude quotient = (dividend << shift) / divisor;
     Magnitude remainder = (dividend << shift) - quotient * divisor;
     if (quotient >> 64 == 0) {
