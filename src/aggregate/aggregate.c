@@ -77,6 +77,16 @@ static unsigned count_workers(const Pass *pass)
     return (unsigned)CLAMP(wanted, 1, task_threads(pass->scan->task));
 }
 
+static void share_key_parts(Pass *pass)
+{
+    KeyPart **parts = NULL;
+    size_t count = 0;
+    for (const Plan *plan = pass->plans; plan < pass->plans + pass->plan_count; plan++)
+        for (size_t i = 0; i < plan->keys.part_count; i++)
+            ARENA_PUSH(pass->arena, parts, count, &plan->keys.parts[i]);
+    key_parts_share(&pass->operands, parts, count);
+}
+
 static bool plan_pass(Pass *pass, Grouping *groupings, size_t count, bool wide, Error *error)
 {
     pass->plans = ARENA_ARRAY(pass->arena, Plan, count);
@@ -86,6 +96,8 @@ static bool plan_pass(Pass *pass, Grouping *groupings, size_t count, bool wide, 
     if (count == 1 && !top_narrow_scan(&pass->operands, pass->plans, &pass->filter, &pass->route, error))
         return false;
     pass->plan_count = count;
+    if (count > 1)
+        share_key_parts(pass);
     pass->operands.row_count = pass->route.row_count;
     pass->workers = count_workers(pass);
 

@@ -103,6 +103,13 @@ void digits_gather(const uint32_t *digits, const uint32_t *rows, size_t count, u
         gathered[i] = digits[rows[i]];
 }
 
+void digits_map(const uint16_t *restrict map, const uint32_t *restrict digits, size_t count, uint32_t *restrict mapped)
+{
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        mapped[i] = map[digits[i]];
+}
+
 bool codes_read(const Table *table, size_t block, size_t column, Arena *arena, Codes *codes, Error *error)
 {
     size_t room = table_block_rows(table, block) + 64;

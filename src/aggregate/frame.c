@@ -146,7 +146,12 @@ const uint32_t *frame_digits(Frame *frame, const Operand *operand)
     if (frame->digits[operand->id])
         return frame->digits[operand->id];
     uint32_t *digits = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + 64);
-    if (operand->kind != OPERAND_STORED || frame->codes[operand->id].values) {
+    if (operand->kind == OPERAND_CLASS) {
+        const uint32_t *finer = frame_digits(frame, operand->parent);
+        if (!finer)
+            return NULL;
+        digits_map(operand->classes, finer, frame->count, digits);
+    } else if (operand->kind != OPERAND_STORED || frame->codes[operand->id].values) {
         const Codes *codes = frame_codes(frame, operand);
         if (!codes)
             return NULL;

@@ -70,3 +70,57 @@ bool key_part_tabulate(const Operands *operands, const Keys *keys, const bool *m
     row_table_clear(&tabulation.seen);
     return done;
 }
+
+/* Maps of more digits than this do not stay in the cache beside the groups. */
+enum { CACHED_DIGITS_MAX = 1 << 14, REFINED_PAIRS_MAX = 1 << 22 };
+
+/* Splits the classes so that each has one tuple of this part. Gives their number, or 0 if they are too many. */
+static size_t refine(uint16_t *classes, size_t class_count, const KeyPart *part, Budget *budget)
+{
+    Error ignored;
+    size_t pair_count = class_count * part->count, refined = 0;
+    AUTO_MEMORY uint16_t *numbers =
+        pair_count <= REFINED_PAIRS_MAX ? memory_alloc(budget, pair_count * sizeof *numbers, &ignored) : NULL;
+    for (size_t digit = 0; numbers && digit < part->source->digit_count; digit++) {
+        uint16_t *number = &numbers[classes[digit] * part->count + part->tuple_of_digit[digit]];
+        if (!*number && ++refined > CACHED_DIGITS_MAX)
+            return 0;
+        if (!*number)
+            *number = (uint16_t)refined;
+        classes[digit] = *number - 1;
+    }
+    return refined;
+}
+
+static void share_source(Operands *operands, Operand *source, KeyPart *const *parts, size_t count)
+{
+    Error ignored;
+    size_t class_count = 1, bytes = source->digit_count * sizeof(uint16_t);
+    uint16_t *classes = arena_try_alloc(operands->arena, bytes, &ignored);
+    if (!classes)
+        return;
+    memset(classes, 0, bytes);
+    for (size_t i = 0; i < count && class_count; i++)
+        class_count = refine(classes, class_count, parts[i], task_budget(operands->task));
+    Operand *shared = class_count ? operand_of_classes(operands, source, classes, class_count) : NULL;
+    for (size_t i = 0; i < count && shared; i++) {
+        uint16_t *tuple_of_class = ARENA_ARRAY(operands->arena, uint16_t, class_count);
+        for (size_t digit = 0; digit < source->digit_count; digit++)
+            tuple_of_class[classes[digit]] = parts[i]->tuple_of_digit[digit];
+        parts[i]->source = shared;
+        parts[i]->tuple_of_digit = tuple_of_class;
+    }
+}
+
+void key_parts_share(Operands *operands, KeyPart *const *parts, size_t count)
+{
+    KeyPart **sharers = ARENA_ARRAY(operands->arena, KeyPart *, count);
+    for (size_t id = 0; id < operands->count; id++) {
+        size_t sharer_count = 0;
+        for (size_t i = 0; i < count; i++)
+            if (!parts[i]->key && parts[i]->source->id == id)
+                sharers[sharer_count++] = parts[i];
+        if (sharer_count > 1 && operands->all[id]->digit_count > CACHED_DIGITS_MAX)
+            share_source(operands, operands->all[id], sharers, sharer_count);
+    }
+}

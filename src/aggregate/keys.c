@@ -111,25 +111,30 @@ VECTORIZED static void append_digits(uint32_t *restrict slots, size_t count, uin
         slots[row] = slots[row] * radix + digits[row];
 }
 
-static void append_tuples(uint32_t *restrict slots, size_t count, uint32_t radix, const uint32_t *restrict digits,
-                          const uint16_t *restrict tuple_of_digit)
+static const uint32_t *part_numbers(const KeyPart *part, Frame *frame, uint32_t *room)
 {
-#pragma GCC unroll 8
-    for (size_t row = 0; row < count; row++)
-        slots[row] = slots[row] * radix + tuple_of_digit[digits[row]];
+    if (part->key)
+        return ranked_digits(part->key, frame);
+    const uint32_t *digits = frame_digits(frame, part->source);
+    if (!digits)
+        return NULL;
+    digits_map(part->tuple_of_digit, digits, frame->count, room);
+    return room;
 }
 
 uint32_t *keys_slots(const Keys *keys, Frame *frame)
 {
-    uint32_t *slots = ARENA_NEW(frame->scratch, uint32_t, frame->count + LOOKAHEAD);
-    for (const KeyPart *part = keys->parts; part < keys->parts + keys->part_count; part++) {
-        const uint32_t *digits = part->key ? ranked_digits(part->key, frame) : frame_digits(frame, part->source);
-        if (!digits)
+    uint32_t *slots = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + LOOKAHEAD);
+    uint32_t *room = ARENA_ARRAY(frame->scratch, uint32_t, frame->count);
+    memset(slots + frame->count, 0, LOOKAHEAD * sizeof *slots);
+    for (size_t i = 0; i < keys->part_count; i++) {
+        const uint32_t *numbers = part_numbers(&keys->parts[i], frame, i ? room : slots);
+        if (!numbers)
             return NULL;
-        if (part->key)
-            append_digits(slots, frame->count, (uint32_t)part->count, digits);
-        else
-            append_tuples(slots, frame->count, (uint32_t)part->count, digits, part->tuple_of_digit);
+        if (i)
+            append_digits(slots, frame->count, (uint32_t)keys->parts[i].count, numbers);
+        else if (numbers != slots)
+            memcpy(slots, numbers, frame->count * sizeof *slots);
     }
     return slots;
 }

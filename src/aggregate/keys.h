@@ -20,7 +20,7 @@ typedef struct {
 
 /* One key, or all that one operand determines: a customer's city, nation and region make a single number. */
 typedef struct {
-    const Operand *source;
+    Operand *source;
     const Key *key;                 /* if it is one key that is worked out row by row */
     const uint16_t *tuple_of_digit; /* otherwise */
     const Word *tuples;
@@ -38,9 +38,12 @@ typedef struct {
 
 void keys_plan(Operands *operands, const Expr *const *exprs, size_t count, bool wants_value_order, Keys *keys);
 
+/* Where parts of several groupings have one large source, lets a row look it up once for all of them. */
+void key_parts_share(Operands *operands, KeyPart *const *parts, size_t count);
+
 /* `word_count` words for each row; NULL after an error. */
 const Word *keys_pack(const Keys *keys, Frame *frame);
-/* A slot for each row; NULL after an error. */
+/* A slot for each row, if there are several slots; NULL after an error. */
 uint32_t *keys_slots(const Keys *keys, Frame *frame);
 /* Writes the key of each slot, which ascend, at the start of a row. */
 void keys_of_slots(const Keys *keys, const uint32_t *slots, size_t count, Word *rows, size_t row_words);

@@ -68,15 +68,15 @@ static bool is_determined(const Keys *keys, size_t index)
     return false;
 }
 
-static const Operand *farthest_small_ancestor(const Operands *operands, const Operand *operand)
+static Operand *farthest_small_ancestor(const Operands *operands, Operand *operand)
 {
-    for (const Operand *next; (next = operand_small_ancestor(operands, operand));)
+    for (Operand *next; (next = operand_small_ancestor(operands, operand));)
         operand = next;
     return operand;
 }
 
 /* Marks the keys from `first` on that share its source. False if there is nothing to gain by a table. */
-static bool find_members(const Keys *keys, const Operand *const *sources, size_t first, bool *members)
+static bool find_members(const Keys *keys, Operand *const *sources, size_t first, bool *members)
 {
     bool any_derived = false;
     for (size_t i = 0; i < keys->count; i++) {
@@ -88,7 +88,7 @@ static bool find_members(const Keys *keys, const Operand *const *sources, size_t
 
 static void plan_parts(Operands *operands, Keys *keys)
 {
-    const Operand **sources = ARENA_NEW(operands->arena, const Operand *, keys->count);
+    Operand **sources = ARENA_NEW(operands->arena, Operand *, keys->count);
     bool *members = ARENA_ARRAY(operands->arena, bool, keys->count);
     for (size_t i = 0; i < keys->count; i++)
         sources[i] = keys->keys[i].is_deferred ? NULL : farthest_small_ancestor(operands, keys->keys[i].operand);

@@ -56,6 +56,15 @@ Operand *operand_of_column(Operands *operands, size_t column, Type type)
     return operand;
 }
 
+Operand *operand_of_classes(Operands *operands, Operand *parent, const uint16_t *classes, size_t class_count)
+{
+    Operand *operand = add(operands, OPERAND_CLASS, (Type){.kind = TYPE_INT});
+    operand->parent = parent;
+    operand->classes = classes;
+    set_bounds(operand, (Bounds){.max = (int64_t)class_count - 1, .stride = 1});
+    return operand;
+}
+
 bool operand_determines(const Operand *ancestor, const Operand *operand)
 {
     while (operand && operand != ancestor)

@@ -13,6 +13,7 @@ typedef enum {
     OPERAND_ATTRIBUTE, /* a column at its parent's row */
     OPERAND_COMPUTED,
     OPERAND_MAPPED, /* computed ahead for each digit of its parent */
+    OPERAND_CLASS,  /* a number for its parent's digits that several groupings' keys cannot tell apart */
 } OperandKind;
 
 typedef struct Operand Operand;
@@ -33,6 +34,7 @@ struct Operand {
     const Expr *written; /* over fields */
     const Expr *expr;    /* over the ids of its inputs */
     Codes map;
+    const uint16_t *classes;
 };
 
 typedef struct {
@@ -54,6 +56,8 @@ bool operands_check(const Operands *operands, const Expr *const *exprs, size_t c
 Operand *operand_of(Operands *operands, const Expr *expr);
 Operand *operand_of_field(Operands *operands, uint32_t field);
 Operand *operand_of_column(Operands *operands, size_t column, Type type);
+
+Operand *operand_of_classes(Operands *operands, Operand *parent, const uint16_t *classes, size_t class_count);
 
 /* Lets frames give its codes: computed text gets a dictionary that ends with the scan. */
 void operand_encode(Operands *operands, Operand *operand);
