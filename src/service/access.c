@@ -136,8 +136,12 @@ View *access_view(CuboidfsRequest *request, const char *cube, CuboidfsRight righ
 {
     static const char *const keys[] = {"access.read", "access.build", "access.edit"};
     g_autoptr(View) view = catalog_view(request->store, cube, timing, error);
-    if (!view)
+    if (!view) {
+        g_autoptr(View) top = entry_view(request->store->top, VIEW_NOW);
+        if (!request_is_guest(request))
+            error_suggest(error, cube, (const char *const *)top->cube_names, g_strv_length(top->cube_names));
         return NULL;
+    }
     if (access_allows(request, view, right) || (!cube && right == CUBOIDFS_READ && reads_any_cube(request)))
         return g_steal_pointer(&view);
     g_autofree char *user = user_name(request->store, request->uid);

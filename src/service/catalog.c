@@ -69,6 +69,7 @@ static void entry_free(void *pointer)
     g_clear_pointer(&entry->wanted, wanted_log_free);
     g_clear_pointer(&entry->folder, folder_unref);
     pthread_mutex_destroy(&entry->refresh_lock);
+    g_free(entry->stream_error);
     g_free(entry->ingest_path);
     g_free(entry->path);
     g_free(entry->name);
@@ -151,8 +152,8 @@ static View *publish(Entry *entry, View *view, DocumentState state, uint64_t see
     return replaced;
 }
 
-/* Sets `is_held` if a save is under way. */
-static View *current_view(Entry *entry, bool *is_held)
+/* Raises `worst` to the state of any file that it reads. */
+static View *current_view(Entry *entry, DocumentState *worst)
 {
     View *view = cached_view(entry);
     if (view)
@@ -164,12 +165,13 @@ static View *current_view(Entry *entry, bool *is_held)
         return view;
     uint64_t seen_change_count = change_count(entry);
     int64_t now_us = g_get_monotonic_time();
-    g_autoptr(View) top = entry->name ? current_view(entry->store->top, is_held) : NULL;
+    g_autoptr(View) top = entry->name ? current_view(entry->store->top, worst) : NULL;
     bool is_watched = watch_folders(entry), changed = false;
     DocumentState state = refresh_documents(entry, &changed);
-    *is_held |= state == DOCUMENT_HELD;
+    *worst = MAX(*worst, state);
     view = view_renew(entry, entry->view, top, changed);
-    replaced = publish(entry, view, state, seen_change_count, is_watched && !*is_held ? now_us + TRUST_US : 0);
+    replaced =
+        publish(entry, view, state, seen_change_count, is_watched && *worst < DOCUMENT_AWAY ? now_us + TRUST_US : 0);
     if (view)
         watcher_wake(entry->store->watcher);
     return view_ref(entry->view);
@@ -178,10 +180,10 @@ static View *current_view(Entry *entry, bool *is_held)
 View *entry_view(Entry *entry, ViewTiming timing)
 {
     for (;;) {
-        bool is_held = false;
+        DocumentState worst = DOCUMENT_SETTLED;
         watcher_catch_up(entry->store->watcher);
-        View *view = current_view(entry, &is_held);
-        if (!is_held || timing == VIEW_NOW)
+        View *view = current_view(entry, &worst);
+        if (timing == VIEW_NOW || worst < (timing == VIEW_SAVED ? DOCUMENT_AWAY : DOCUMENT_WRITING))
             return view;
         view_unref(view);
         g_usleep(SAVE_POLL_US);

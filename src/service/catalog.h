@@ -56,11 +56,13 @@ struct Entry {
     int64_t trusted_until_us;
     DocumentState state;
     bool has_follower, wants_follower, has_new_rows;
+    char *stream_error;
 };
 
 typedef enum {
-    VIEW_NOW,   /* for an editor's own steps */
-    VIEW_SAVED, /* first gives a save that is under way a moment to end */
+    VIEW_NOW,     /* for an editor's own steps */
+    VIEW_WRITTEN, /* for a lookup beside the files, which may keep an editor from making a missing one anew */
+    VIEW_SAVED,   /* first gives any save that is under way a moment to end */
 } ViewTiming;
 
 void catalog_open(CuboidfsStore *store);

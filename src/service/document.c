@@ -132,7 +132,7 @@ DocumentState document_refresh(Document *document, bool *changed)
         document->is_unreadable = true;
     } else if (document->is_unreadable || g_strcmp0(text, document->seen) != 0) {
         if ((is_open || !text || !*text) && !has_doubted_for(document, HOLD_US))
-            return DOCUMENT_HELD;
+            return text ? DOCUMENT_WRITING : DOCUMENT_AWAY;
         set_fault(document, document->judge(document->context, document, text ? text : "", &error) ? NULL : &error);
         g_free(document->seen);
         document->seen = g_steal_pointer(&text);

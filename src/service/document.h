@@ -34,7 +34,9 @@ struct Document {
 typedef enum {
     DOCUMENT_SETTLED,
     DOCUMENT_UNSETTLED, /* in force, but refresh it again soon so that it is kept */
-    DOCUMENT_HELD,      /* a save seems to be under way, and the earlier version is still in force */
+    /* A save seems to be under way, and the earlier version is still in force. */
+    DOCUMENT_AWAY,
+    DOCUMENT_WRITING,
 } DocumentState;
 
 void document_open(Document *document, CuboidfsStore *store, const char *name, DocumentJudge *judge, void *context);

@@ -72,9 +72,11 @@ static bool check_no_old_data(CuboidfsRequest *request, const char *name, Error 
 {
     if (!request_is_guest(request))
         return true;
-    g_autofree char *path = g_build_filename(request->store->data_path, "cubes", name, NULL);
-    return !g_file_test(path, G_FILE_TEST_EXISTS) ||
-           access_check_owner(request, "use the name of an earlier cube", error);
+    g_autofree char *path = catalog_data_path(request->store, name);
+    g_autoptr(Folder) folder = folder_new(path, request->store->budget);
+    g_autoptr(Cube) cube = cube_open(folder, name, request->store->budget, error);
+    return (!cube && error->code == ERROR_NOT_BUILT) ||
+           access_check_owner(request, "use the name of a cube whose data is still stored", error);
 }
 
 static bool check_makeable(CuboidfsRequest *request, const char *name, Error *error)
@@ -213,10 +215,7 @@ static bool is_valid(CuboidfsRequest *request, const char *path, Error *fault)
         return true;
     if (location.is_query)
         return !g_str_has_suffix(path, ".sql") || saved_check(request, path, fault);
-    /* An editor that has moved the file away may list the folder before it writes the new one. */
-    g_autofree char *whole = g_build_filename(request->store->path, path, NULL);
-    ViewTiming timing = g_file_test(whole, G_FILE_TEST_EXISTS) ? VIEW_SAVED : VIEW_NOW;
-    g_autoptr(View) view = catalog_view(request->store, location.cube, timing, fault);
+    g_autoptr(View) view = catalog_view(request->store, location.cube, VIEW_WRITTEN, fault);
     for (EditableFile file = 0; view && file < FILE_COUNT; file++) {
         if (view->faults[file] && g_str_equal(view->entry->documents[file].name, path)) {
             *fault = *view->faults[file];

@@ -47,6 +47,20 @@ static void note_failure(Entry *entry, Error *error)
         journal_note(entry->store, entry->name, error);
 }
 
+static void set_error(Entry *entry, const Error *error)
+{
+    char text[CUBOIDFS_ERROR_TEXT_MAX];
+    LOCK_SCOPE(&entry->store->lock);
+    g_free(entry->stream_error);
+    entry->stream_error = error ? g_strdup(cuboidfs_error_text(error, text)) : NULL;
+}
+
+char *follower_error(Entry *entry)
+{
+    LOCK_SCOPE(&entry->store->lock);
+    return g_strdup(entry->stream_error);
+}
+
 View *follower_clear_backlog(CuboidfsRequest *request, View *view)
 {
     Entry *entry = view->entry;
@@ -140,6 +154,7 @@ static bool follow_once(Follower *follower)
     bool is_read = read_streams(follower, view, &error), is_needed = is_followed(view);
     if (!is_read)
         note_failure(entry, &error);
+    set_error(entry, is_read ? NULL : &error);
     if (is_needed && view->settings->build.watch)
         source_watch_check(&follower->watch, entry);
     view_unref(view);

@@ -80,15 +80,19 @@ GuestEdit *guest_edit_begin(Entry *entry, Error *error)
     return edit;
 }
 
+static void record_text(const Document *document, const char *text_before)
+{
+    Error ignored;
+    g_autofree char *text = current_text(document), *record = record_path(document, ""), *flag = flag_path(document);
+    if (text && (g_strcmp0(text, text_before) == 0 || text_file_save(record, text, &ignored)))
+        file_remove(flag, &ignored);
+}
+
 void guest_edit_end(GuestEdit *edit)
 {
     for (EditableFile file = 0; file < FILE_COUNT; file++) {
-        Error ignored;
-        const Document *document = &edit->entry->documents[file];
-        g_autofree char *before = edit->texts_before[file], *text = current_text(document);
-        g_autofree char *record = record_path(document, ""), *flag = flag_path(document);
-        if (text && (g_strcmp0(text, before) == 0 || text_file_save(record, text, &ignored)))
-            file_remove(flag, &ignored);
+        record_text(&edit->entry->documents[file], edit->texts_before[file]);
+        g_free(edit->texts_before[file]);
     }
     file_close(edit->lock);
     g_free(edit);
@@ -97,10 +101,12 @@ void guest_edit_end(GuestEdit *edit)
 static bool is_by_guest(const Document *document, const char *text)
 {
     Error ignored;
-    g_autofree char *record = record_path(document, ""), *flag = flag_path(document);
-    g_autofree char *recorded = NULL;
-    return g_file_test(flag, G_FILE_TEST_EXISTS) || !text_file_load(record, &recorded, &ignored) ||
-           g_strcmp0(recorded, text) == 0;
+    g_autofree char *record = record_path(document, ""), *flag = flag_path(document), *recorded = NULL;
+    if (!g_file_test(flag, G_FILE_TEST_EXISTS))
+        return !text_file_load(record, &recorded, &ignored) || g_strcmp0(recorded, text) == 0;
+    if (!document->store->options.read_only)
+        record_text(document, NULL);
+    return true;
 }
 
 bool guest_judge_settings(const Document *document, const char *text, const Settings *settings, Error *error)

@@ -317,7 +317,7 @@ static Job *submit(const CuboidfsRequest *request, View *taken_view, const JobOr
     return file && start(jobs, job, view, file, error) ? job : NULL;
 }
 
-bool job_run(CuboidfsRequest *request, View *view, const JobOrder *order, Error *error)
+static bool run_order(CuboidfsRequest *request, View *view, const JobOrder *order, Error *error)
 {
     Jobs *jobs = request->store->jobs;
     LOCK_SCOPE(&jobs->lock);
@@ -325,4 +325,14 @@ bool job_run(CuboidfsRequest *request, View *view, const JobOrder *order, Error 
     if (!job)
         return request_fail(request, error);
     return order->nowait || wait_for_end(request, jobs, job, error);
+}
+
+bool job_run(CuboidfsRequest *request, View *view, const JobOrder *order, Error *error)
+{
+    Entry *entry = view->entry;
+    bool is_done = run_order(request, view, order, error);
+    /* Lets go of the replaced generation, so that its files are gone when the command returns. */
+    if (request->store->options.serve)
+        view_unref(entry_view(entry, VIEW_NOW));
+    return is_done;
 }

@@ -70,20 +70,12 @@ Task *build_task_new(const View *view, bool background)
     });
 }
 
-static bool build_under_lock(const Entry *entry, const BuildRequest *request, Error *error)
+bool build_for(const Entry *entry, const BuildRequest *request, Error *error)
 {
     if (request->settings->server.lock == LOCK_KIND_FILE)
         return build_run(request, error);
     g_autoptr(ZookeeperLock) lock = zookeeper_lock(entry, request->settings->server.zookeeper, request->task, error);
     return lock && build_run(request, error);
-}
-
-bool build_for(Entry *entry, const BuildRequest *request, Error *error)
-{
-    bool is_done = build_under_lock(entry, request, error);
-    if (entry->store->options.serve)
-        view_unref(entry_view(entry, VIEW_NOW));
-    return is_done;
 }
 
 /* The view is let go before the build, so that it keeps no replaced file on the disk. */

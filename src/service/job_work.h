@@ -19,7 +19,7 @@ void job_log_step(JobLog *log, const char *name);
 /* The task of a job or an absorption, within build.memory. */
 Task *build_task_new(const View *view, bool background);
 
-/* Runs a request whose site, settings and task are set, and brings the entry's view up to date. */
-bool build_for(Entry *entry, const BuildRequest *request, Error *error);
+/* Runs the request under the lock that server.lock names. */
+bool build_for(const Entry *entry, const BuildRequest *request, Error *error);
 
 bool job_work(Entry *entry, const JobOrder *order, Task *task, BuildObserver observer, Error *error);

@@ -121,7 +121,7 @@ static double build_time_of(const View *view)
 
 static double failure_of(const View *view)
 {
-    return g_str_equal(status_state(view), "failed");
+    return status_has_failed(view);
 }
 
 static void add_cube_metrics(Page *page)
@@ -133,7 +133,7 @@ static void add_cube_metrics(Page *page)
         {"cube_rows", "Source rows that the cube holds.", rows_of},
         {"cube_rejected_rows", "Rows that rejects.csv lists.", rejects_of},
         {"cube_built_timestamp_seconds", "When the cube's data last changed; 0 if it is not built.", build_time_of},
-        {"cube_failed", "1 if the cube's state is failed.", failure_of},
+        {"cube_failed", "1 if the cube's last build failed.", failure_of},
     };
     g_autoptr(GPtrArray) views = access_views(page->request, VIEW_NOW);
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {

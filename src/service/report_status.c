@@ -1,4 +1,5 @@
 /* A cube's `status`. */
+#include "service/follower.h"
 #include "service/job.h"
 #include "service/reports.h"
 #include "service/run.h"
@@ -35,21 +36,26 @@ static bool is_stale(const View *view)
     return !definition || build_is_stale(&view->site, view->cube, definition);
 }
 
+static bool is_damaged(const View *view)
+{
+    return !view->cube && view->cube_error->code != ERROR_NOT_BUILT;
+}
+
 static const char *state_of(const View *view, Activity activity)
 {
     if (activity.active)
         return "building";
-    if (activity.failed || (!view->cube && view->cube_error->code != ERROR_NOT_BUILT))
+    if (activity.failed || is_damaged(view))
         return "failed";
     if (!view->cube)
         return "empty";
     return is_stale(view) ? "stale" : "ready";
 }
 
-const char *status_state(const View *view)
+bool status_has_failed(const View *view)
 {
     g_autoptr(GArray) records = jobs_list(view->entry->store->jobs, view->entry->name);
-    return state_of(view, activity_of(records));
+    return activity_of(records).failed || is_damaged(view);
 }
 
 static void add_line(Page *page, const char *key, const char *value)
@@ -100,8 +106,11 @@ static void add_errors(Page *page, const JobRecord *failed)
     Error invalid;
     if (failed)
         add_line(page, "error", failed->error);
-    else if (!view->cube && view->cube_error->code != ERROR_NOT_BUILT)
+    else if (is_damaged(view))
         add_line(page, "error", cuboidfs_error_text(view->cube_error, text));
+    g_autofree char *stream_error = follower_error(view->entry);
+    if (stream_error)
+        add_line(page, "stream", stream_error);
     if (!view_check_valid(view, &invalid))
         add_line(page, "invalid", arena_printf(page->arena, "see %s.error", invalid.file));
 }

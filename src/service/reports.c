@@ -53,7 +53,7 @@ typedef struct {
 
 static const Report reports[] = {
     {"control", false, help_print, VIEW_NOW},
-    {"errors.log", false, errors_print, VIEW_NOW},
+    {"errors.log", false, errors_print, VIEW_WRITTEN},
     {"jobs.csv", false, jobs_print, VIEW_NOW},
     {"metrics.txt", false, metrics_print, VIEW_NOW},
     {"running.csv", false, running_print, VIEW_NOW},
@@ -66,7 +66,7 @@ static const Report reports[] = {
     {"rejects.csv", true, rejects_print, VIEW_NOW},
     {"segments.csv", true, segments_print, VIEW_NOW},
     {"sources.csv", true, sources_print, VIEW_NOW},
-    {"status", true, status_print, VIEW_SAVED},
+    {"status", true, status_print, VIEW_WRITTEN},
 };
 
 const char *cuboidfs_report_name(bool of_cube, unsigned index)

@@ -22,8 +22,7 @@ const char *page_number(Page *page, uint64_t number);
 const char *page_time(Page *page, int64_t instant_us);
 
 bool status_print(Page *page, Error *error);
-/* "empty", "building", "ready", "stale" or "failed". */
-const char *status_state(const View *view);
+bool status_has_failed(const View *view);
 
 bool columns_print(Page *page, Error *error);
 bool cuboids_print(Page *page, Error *error);

@@ -24,6 +24,7 @@ typedef struct {
     View *top;
     GPtrArray *views;
     GPtrArray *opened; /* those of them that it uses */
+    bool only_plans;   /* so the age of the rows does not matter */
     Parsed *parsed;
     Run run;
     Plan *plan;
@@ -94,7 +95,7 @@ static bool open_cube(void *context, size_t index, SqlCube *cube, Error *error)
 {
     Session *session = context;
     View *view = session->views->pdata[index];
-    if (!view_check_answers(view, error))
+    if (!(session->only_plans && view->cube) && !view_check_answers(view, error))
         return false;
     *cube = (SqlCube){view->cube, view_zone(view)};
     g_ptr_array_add(session->opened, view);
@@ -238,6 +239,7 @@ const CuboidfsResult *cuboidfs_saved(CuboidfsRequest *request, const char *name,
 static bool plan_file(Session *session, const char *file, Error *error)
 {
     g_autofree char *path = g_build_filename(session->request->store->path, file, NULL), *text = NULL;
+    session->only_plans = true;
     return (text_file_load(path, &text, error) && (!text || session_plan(session, text, file, error))) ||
            place(file, error);
 }

@@ -16,7 +16,17 @@
 static bool make_file_if_missing(const char *folder, const char *name, const char *text, Error *error)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    return g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK) || file_save(path, text, strlen(text), error);
+    return g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_SYMLINK) ||
+           text_file_save(path, text, error);
+}
+
+/* So that `git add` takes no data, and `git clean` removes none. A folder without cubes/ is no store, and is left. */
+static void hide_data_from_git(const CuboidfsStore *store)
+{
+    Error ignored;
+    g_autofree char *cubes = g_build_filename(store->path, "cubes", NULL);
+    if (!store->options.read_only && g_file_test(cubes, G_FILE_TEST_IS_DIR))
+        make_file_if_missing(store->data_path, ".gitignore", "*\n", &ignored);
 }
 
 static bool lay_out(const CuboidfsStore *store, Error *error)
@@ -28,9 +38,7 @@ static bool lay_out(const CuboidfsStore *store, Error *error)
             return false;
     }
     g_autofree char *config = settings_template(true);
-    /* So that `git add` takes no data, and `git clean` removes none. */
-    return make_file_if_missing(store->data_path, ".gitignore", "*\n", error) &&
-           make_file_if_missing(store->path, "config.ini", config, error);
+    return make_file_if_missing(store->path, "config.ini", config, error);
 }
 
 static CuboidfsStore *store_new(const char *path, const CuboidfsOptions *options)
@@ -78,6 +86,8 @@ CuboidfsStore *cuboidfs_open(const char *path, const CuboidfsOptions *options, C
     CuboidfsStore *store = store_new(real_path, options);
     if (options->serve && !serve(store, error))
         g_clear_pointer(&store, cuboidfs_close);
+    else
+        hide_data_from_git(store);
     return store;
 }
 
