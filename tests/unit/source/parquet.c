@@ -9,6 +9,15 @@
 #define WRITER_FUNCTIONS(X) X(duckdb_open) X(duckdb_connect) X(duckdb_query) X(duckdb_disconnect) X(duckdb_close)
 LIBRARY_DEFINE(writer, DUCKDB_LIBRARY, WRITER_FUNCTIONS)
 
+#ifdef __SANITIZE_THREAD__
+/* ThreadSanitizer cannot see the atomics within libduckdb. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race:libduckdb.so";
+}
+#endif
+
 static void write_parquet(const char *name, const char *query)
 {
     duckdb_database database;
