@@ -80,6 +80,8 @@ class Store:
             sampler.start()
             try:
                 seconds = timed(lambda: (cube / "control").write_text("build\n"))
+            except OSError:
+                sys.exit((cube / "../../errors.log").read_text())
             finally:
                 done.set()
                 sampler.join()
