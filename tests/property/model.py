@@ -17,6 +17,8 @@ COMPUTED_DIMENSIONS = {
     "named": "coalesce(a, code, 'none')",
     "place": "region || '/' || code",
     "big_shop": "size > 5",
+    "due_year": "extract(year from due)",
+    "doubled": "d * 2",
 }
 
 
@@ -64,6 +66,9 @@ MEASURES = {
     "uniq_id": Measure("count(distinct id)"),
     "uniq_mix": Measure("count(distinct a || code)"),
     "uniq_region": Measure("count(distinct region)"),
+    "uniq_item": Measure("count(distinct item)"),
+    "uniq_q": Measure("count(distinct q)"),
+    "uniq_d": Measure("count(distinct d)"),
     "about_b": Measure("approx_count_distinct(b)", "exact", "count(distinct b)"),
     "p90_d": Measure("approx_percentile(d, 0.9)", "float", "quantile_cont(d::double, 0.9)"),
     "top_a": Measure("top_n(a, d, 3)", "top", "list((a, d)) filter (where a is not null and d is not null)"),
@@ -84,6 +89,7 @@ class Model:
         self.filter = random.choice(FILTERS) if random.random() < 0.25 else None
         names = random.choice([[], ["shops"], ["shops", "areas"], ["rates"], ["shops", "areas", "rates"]])
         self.joins = {name: "inner" if random.random() < 0.25 else "left" for name in names}
+        self.duplicates = random.choice(["fail", "first", "last"])
         self.reshape()
 
     @property
@@ -107,7 +113,13 @@ class Model:
         """Every name that a path may filter and group by."""
         measured = {word for name in self.measures for word in words_of(MEASURES[name].sql)} & FACT_TYPES.keys()
         names = {*self.dimensions, *measured, *self.lookup_columns, *self.time_columns}
-        return sorted(names | ({"t"} if self.has_time else set()) | ({"url"} if self.is_extended else set()))
+        return sorted(names | ({"t"} if self.has_time else set()) | set(self.extended))
+
+    @property
+    def extended(self):
+        """Each column's host and rule."""
+        has_last = self.has_time and self.rows.has_url_gaps
+        return {"url": "item", **({"note": "item, last"} if has_last else {})} if self.is_extended else {}
 
     def _some(self, names, low, high):
         names = list(names)
@@ -155,7 +167,13 @@ class Model:
 
     def _lookup(self, name, folder):
         on = ", ".join(f"{left} = {right}" for left, right in LOOKUP_KEYS[name])
-        return [f"[lookup {name}]", f"path = {folder}/{name}.csv", f"on = {on}", f"join = {self.joins[name]}"]
+        return [
+            f"[lookup {name}]",
+            f"path = {folder}/{name}.csv",
+            f"on = {on}",
+            f"join = {self.joins[name]}",
+            f"duplicates = {self.duplicates}",
+        ]
 
     def _time(self):
         zone = {"utc": "UTC", "local": self.rows.zone}.get(self.rows.time_style)
@@ -168,7 +186,7 @@ class Model:
         lines += [line for name in self.joins for line in self._lookup(name, folder)] + self._time()
         lines += ["[dimensions]"]
         lines += [f"{d} = {COMPUTED_DIMENSIONS[d]}" if d in COMPUTED_DIMENSIONS else d for d in self.dimensions]
-        lines += ["[extended]", "url = item"] if self.is_extended else []
+        lines += ["[extended]", *(f"{name} = {host}" for name, host in self.extended.items())]
         lines += ["[measures]", *(f"{name} = {MEASURES[name].sql}" for name in self.measures)]
         lines += [f"{PREVIOUS} = previous(n)"] if self.has_previous else []
         return "\n".join(lines + [line for section in self._sections for line in section]) + "\n"
@@ -178,7 +196,7 @@ def random_settings(random):
     """Text for override.ini. None of it may change a result."""
     choices = {
         "build.algorithm": ["auto", "layer", "inmem"],
-        "build.memory": ["16M", "64M"],
+        "build.memory": ["12M", "24M", "64M"],
         "build.threads": ["1", "3"],
         "planner.budget": ["0.1", "50"],
         "query.cache": ["0"],

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from urllib.parse import unquote
 
 from model import GRAINS, MEASURES, PREVIOUS
 from tables import CLOCK_CHANGES
@@ -160,7 +161,7 @@ class Paths:
         keys = list(self.random.choice(self.model.cuboid_keys))
         if set(keys) & set(self.model.time_columns):
             keys += self.random.sample(["t", *self.model.time_columns], 2)
-        keys += ["url"] if "item" in keys and self.model.is_extended else []
+        keys += self.model.extended if "item" in keys else []
         keys += self.random.sample(self.model.lookup_columns, 1) if "shop" in keys and self.model.joins else []
         return sorted(set(keys))
 
@@ -238,6 +239,21 @@ class Paths:
                 ):
                     return f"row {number + 1}, {name}: got {row}, expected {[spell(v) for v in values]}"[:2000]
         return f"got {len(rows)} rows, expected {len(expected)}" if len(rows) != len(expected) else None
+
+    def find_listing_fault(self):
+        """Whether a column's folder lists just the values that rows have."""
+        column = self.random.choice(
+            [name for name in self.model.columns if name not in ("t", *self.model.time_columns)]
+        )
+        values = [value for (value,) in self.world.reference.execute(f"select distinct {column} from flat").fetchall()]
+        names = {entry.name for entry in (self.world.cube / "query" / column).iterdir()}
+        listed = [{"@null": None, "@empty": ""}.get(name, unquote(name)) for name in names]
+        if any(isinstance(value, float) for value in values):
+            listed = [name and str(float(name)) for name in listed]
+        differing = set(listed) ^ set(map(spell, values))
+        return (
+            f"the listing of {column} is wrong about {differing}"[:500] if differing and len(values) < 10000 else None
+        )
 
     def shrink(self, query):
         while simpler := next((each for each in query.simpler() if self.find_fault(each)), None):

@@ -50,6 +50,8 @@ CLOCK_CHANGES = {
     "Asia/Kathmandu": "1985-12-31T18:30",
     "Asia/Kolkata": "1970-01-01T00:00",
 }
+INFERABLE = ["b", "i", "q", "w", "d", "flag", "due", "shop", "code", "item"]
+WIDER_TYPES = {"d": "decimal(3)", "q": "decimal(1)"}
 TIME_STYLES = ["utc", "utc", "offset", "epoch_s", "local", "as_written", "date"]
 
 
@@ -60,8 +62,10 @@ def decimal_text(cents):
 class Rows:
     """One random shape of data. Rows that it makes later have the same shape, and may bring new values."""
 
-    def __init__(self, random):
+    def __init__(self, random, is_large):
         self.random = random
+        self.inferred = set(random.sample(INFERABLE, random.choice([0, 0, 3, len(INFERABLE)])))
+        self.widened = set()
         self.zone = random.choice(list(CLOCK_CHANGES))
         self.time_style = random.choice(TIME_STYLES)
         self.has_url_gaps = False
@@ -71,14 +75,25 @@ class Rows:
         self._null_shares = {name: random.choice([0, 0, 0, 0.05, 0.5]) for name in [*FACT_TYPES, "t"]}
         self._null_shares.update(id=0, url=0)
         self._texts = random.sample(AWKWARD_TEXTS, random.randint(1, 9))
-        self._many = random.choice([3, 40, 900])
+        self._many = random.choice([900, 2000] if is_large else [3, 40, 900])
+        self._item_count = 10**6 if is_large else self._many
         self._wide_bits = random.choice([8, 33, 63])
         self._shop_ids = [random.choice([0, 0, -3, 10**12]) + 7 * n for n in range(random.choice([2, 8, 60]))]
         self._last_id = 0
 
     @property
     def types(self):
-        return {**FACT_TYPES, "t": self.time_style if self.time_style in ("epoch_s", "date") else "timestamp"}
+        time_type = self.time_style if self.time_style in ("epoch_s", "date") else "timestamp"
+        return {
+            **FACT_TYPES,
+            "t": time_type,
+            "note": "text",
+            **{name: WIDER_TYPES[name] for name in sorted(self.widened)},
+        }
+
+    @property
+    def declared_types(self):
+        return {name: kind for name, kind in self.types.items() if name not in self.inferred}
 
     def _instant(self):
         seconds = self.random.randint(-self._span_s, self._span_s) // self._time_step_s * self._time_step_s
@@ -96,10 +111,10 @@ class Rows:
         written = {"offset": local.isoformat(), "epoch_s": str(int(instant.timestamp())), "local": f"{local:%F %T}"}
         return written.get(self.time_style, plain), plain
 
-    def _fact(self):
+    def _fact(self, shows_types):
         random = self.random
         self._last_id += 1
-        item, wide = random.randrange(self._many), 2**self._wide_bits - 1
+        item, wide = random.randrange(self._item_count), 2**self._wide_bits - 1
         written, plain = self._time()
         row = {
             "id": self._last_id,
@@ -118,14 +133,19 @@ class Rows:
             "url": f"https://shop.example/{item % 700}?a=1,2" if item % 7 else None,
             "t": written,
         }
-        row = {k: None if v is None or random.random() < self._null_shares[k] else str(v) for k, v in row.items()}
+        for name in sorted(self.widened):
+            if shows_types or random.random() < 0.2:
+                row[name] = f"{row[name]}{'5' if name == 'd' else '.5'}"
+        nulls = {k for k in row if random.random() < self._null_shares[k] and not shows_types}
+        row = {k: None if v is None or k in nulls else str(v) for k, v in row.items()}
+        row["note"] = row["t"] and row["item"] and (f"seen {plain}" if plain[-1] != "3" else None)
         if row["item"] is None or (self.has_url_gaps and random.random() < 0.3):
             row["url"] = None
         return {**row, "plain_t": row["t"] and plain}
 
     def facts(self, count):
         self._texts.append(self.random.choice(AWKWARD_TEXTS))
-        rows = [self._fact() for _ in range(count)]
+        rows = [self._fact(shows_types=bool(self.inferred) and not place) for place in range(count)]
         return sorted(rows, key=lambda row: row["plain_t"] or "") if self.random.random() < 0.5 else rows
 
     def lookup(self, name):
@@ -152,6 +172,12 @@ class Rows:
             for place, row in enumerate(rows)
             if not place or random.random() < 0.85
         ]
+
+    def with_duplicates(self, name, rows, rule):
+        """Adds rows that lose under a lookup's `duplicates` rule."""
+        keys = [key for _, key in LOOKUP_KEYS[name]]
+        losers = [{**(row if rule == "fail" else rows[0]), **{key: row[key] for key in keys}} for row in rows[::3]]
+        return losers + rows if rule == "last" else rows + losers
 
 
 def csv_lines(rows, columns):

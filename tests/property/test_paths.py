@@ -1,6 +1,7 @@
 """Every path gives what DuckDB gives for the same rows, in random cubes and after random changes.
 
-SEEDS=100-200 runs other seeds than the usual few. KEEP=FOLDER saves the store of each seed that fails.
+SEEDS=100-200 runs other seeds than the usual few. LARGE=1 makes cubes of some 100,000 rows.
+KEEP=FOLDER saves the store of each seed that fails.
 """
 
 import os
@@ -25,6 +26,8 @@ def seeds():
 class RandomPaths(unittest.TestCase):
     def check_queries(self, world):
         paths = Paths(world)
+        if fault := paths.find_listing_fault():
+            self.fail(f"{fault}\nafter {', '.join(world.history)}")
         for _ in range(QUERIES_FOR_EACH_BUILD):
             query = paths.random_query()
             if paths.find_fault(query):
@@ -46,7 +49,7 @@ class RandomPaths(unittest.TestCase):
             with self.subTest(seed=seed), Sandbox() as box:
                 box.mount()
                 try:
-                    self.check_world(World(box, seed))
+                    self.check_world(World(box, seed, is_large="LARGE" in os.environ))
                 except AssertionError:
                     if "KEEP" in os.environ:
                         shutil.copytree(box.store, Path(os.environ["KEEP"], str(seed)), dirs_exist_ok=True)

@@ -8,10 +8,16 @@ from random import Random
 
 import duckdb
 from model import COMPUTED_DIMENSIONS, Model, random_settings
-from tables import LOOKUP_KEYS, LOOKUP_TYPES, Rows, csv_file, csv_lines, json_lines
+from tables import LOOKUP_KEYS, LOOKUP_TYPES, WIDER_TYPES, Rows, csv_file, csv_lines, json_lines
 
 ROW_COUNTS = [1, 4, 20, 20, 150, 150, 150, 1500, 9000]
-REFERENCE_TYPES = {"int": "hugeint", "decimal(2)": "decimal(19,2)", "float": "double", "epoch_s": "timestamp"}
+LARGE_ROW_COUNTS = [20, 5000, 40000, 90000]
+REFERENCE_TYPES = {
+    "int": "hugeint",
+    **{f"decimal({n})": f"decimal({20 + n},{n})" for n in (1, 2, 3)},
+    "float": "double",
+    "epoch_s": "timestamp",
+}
 CSV_CELL = re.compile(r'("(?:[^"]|"")*"|[^,\n]*)([,\n])')
 
 
@@ -42,11 +48,12 @@ def cell_matches(cell, value):
 class World:
     """`box` is a mounted Sandbox. In `reference` are the tables `facts` and each lookup, and `flat`, their join."""
 
-    def __init__(self, box, seed):
+    def __init__(self, box, seed, is_large=False):
         self.box, self.name, self.random = box, f"s{seed}", Random(seed)
         random = self.random
         self.cube = box.mnt / "cubes" / self.name
-        self.rows = Rows(random)
+        self.rows = Rows(random, is_large)
+        self._row_counts = LARGE_ROW_COUNTS if is_large else ROW_COUNTS
         self.history = []
         self._ending = random.choice(["csv", "csv", "csv", "jsonl"])
         self._is_mirror = random.random() < 0.5
@@ -68,7 +75,8 @@ class World:
 
     def change(self):
         changes = [self.add_file, self.append, self.append, self.compress, self.reshape, self.ingest, self.maintain]
-        changes += [self.remove_file] if len(self._files) > 1 else []
+        changes += [self.rename, self.widen, self.remount]
+        changes += [self.remove_file] if len(self._files) > 1 and not self.rows.widened else []
         changes += [self.rewrite] * 2 if self._is_mirror else []
         changes += [self.change_lookup] * 2 if self._lookups else []
         change = self.random.choice(changes)
@@ -84,7 +92,7 @@ class World:
         return "".join((self.box.mnt / "errors.log").read_text(errors="replace").splitlines()[-1:])
 
     def _some_rows(self):
-        return self.rows.facts(self.random.choice(ROW_COUNTS))
+        return self.rows.facts(self.random.choice(self._row_counts))
 
     def _lines(self, rows):
         return json_lines(rows, self.rows.types) if self._ending == "jsonl" else csv_lines(rows, self.rows.types)
@@ -92,15 +100,17 @@ class World:
     def _write_file(self, name, rows):
         self._files[name] = rows
         content = (csv_file(rows, self.rows.types) if self._ending == "csv" else self._lines(rows)).encode()
+        content = content.removesuffix(b"\n" if self.random.random() < 0.3 else b"")
         self.box.write(name, gzip.compress(content, 1) if name.endswith(".gz") else content)
 
     def _write_lookup(self, name):
         self._lookups[name] = self.rows.lookup(name)
-        self.box.write(f"{self.name}/{name}.csv", csv_file(self._lookups[name], LOOKUP_TYPES[name]))
+        rows = self.rows.with_duplicates(name, self._lookups[name], self.model.duplicates)
+        self.box.write(f"{self.name}/{name}.csv", csv_file(rows, LOOKUP_TYPES[name]))
 
     def _write_definition(self):
         self.cube.mkdir(exist_ok=True)
-        (self.cube / "cube.ini").write_text(self.model.ini(self.name, self.rows.types))
+        (self.cube / "cube.ini").write_text(self.model.ini(self.name, self.rows.declared_types))
         (self.cube / "override.ini").write_text(random_settings(self.random))
 
     def _some_file(self):
@@ -123,6 +133,21 @@ class World:
         (self.box.store / name).unlink()
         self._write_file(name.removesuffix(".gz") if name.endswith(".gz") else name + ".gz", self._files.pop(name))
 
+    def rename(self):
+        name = self._some_file()
+        renamed = name.replace("part-", "part-0")
+        (self.box.store / name).rename(self.box.store / renamed)
+        self._files[renamed] = self._files.pop(name)
+
+    def widen(self):
+        self.rows.widened.add(self.random.choice(list(WIDER_TYPES)))
+        self._write_definition()
+        self.append()
+
+    def remount(self):
+        self.box.unmount()
+        self.box.mount()
+
     def remove_file(self):
         name = self._some_file()
         (self.box.store / name).unlink()
@@ -144,7 +169,10 @@ class World:
         (self.cube / "ingest").write_text(json_lines(rows, self.rows.types))
 
     def maintain(self):
-        self.control(self.random.choice(["merge", "optimize", *([] if self._streamed else ["refresh"])]))
+        times = [row["plain_t"] for row in self._files[self._some_file()] if row["t"] and self.model.has_time]
+        period = " " + self.random.choice(times)[: self.random.choice([4, 7, 10])] if times else ""
+        refreshes = [] if self._streamed else ["refresh", "refresh" + period]
+        self.control(self.random.choice(["merge", "merge" + period, "optimize", *refreshes]))
 
     def _load(self, table, rows, types):
         file = self.box.root / "reference.json"
@@ -170,6 +198,7 @@ class World:
         )
         self.reference.execute(
             f"create or replace table flat as select * {computed} "
-            f"from (select * replace (max(url) over (partition by item) as url) from facts) {joins} "
+            "from (select * replace (max(url) over host as url, max(note) over host as note) "
+            f"from facts window host as (partition by item)) {joins} "
             f"where {self.model.filter or 'true'}"
         )
