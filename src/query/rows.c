@@ -4,6 +4,8 @@
 
 #define HELD_ROWS_MAX UINT32_MAX
 
+enum { RECENT_COPY_BITS = 14, SHARING_ROWS_MIN = 16 * BATCH_ROWS };
+
 Rows *rows_new(Task *task, const PlanColumn *columns, size_t column_count)
 {
     Arena *arena = arena_new(task);
@@ -67,27 +69,38 @@ static bool widen_column(const Rows *rows, Vector *column, Error *error)
     return true;
 }
 
-static bool repeats_previous(const Slice *texts, size_t row)
-{
-    return row > 0 && texts[row].data == texts[row - 1].data && texts[row].length == texts[row - 1].length;
-}
-
 static bool copy_texts(Arena *arena, const Slice *texts, size_t count, Slice *copies, Error *error)
 {
     size_t bytes = 0;
     for (size_t row = 0; row < count; row++)
-        bytes += repeats_previous(texts, row) ? 0 : texts[row].length;
+        bytes += texts[row].length;
     char *out = arena_try_alloc(arena, bytes, error);
-    if (!out)
-        return false;
-    for (size_t row = 0; row < count; row++) {
-        if (repeats_previous(texts, row)) {
-            copies[row] = copies[row - 1];
-            continue;
-        }
+    for (size_t row = 0; out && row < count; row++) {
         copies[row] = (Slice){out, texts[row].length};
         if (texts[row].length)
             out = mempcpy(out, texts[row].data, texts[row].length);
+    }
+    return out;
+}
+
+/* Texts mostly come from dictionaries, so one that comes again has the same address. Sharing its copy saves memory,
+ * and keeps the texts in the processor's cache when rows are read in another order. */
+static Slice *recent_copy(const Rows *rows, Slice text)
+{
+    return &rows->recent_copies[(uintptr_t)text.data * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_COPY_BITS)];
+}
+
+static bool share_texts(const Rows *rows, const Slice *texts, size_t count, Slice *copies, Error *error)
+{
+    for (size_t row = 0; row < count; row++) {
+        Slice text = texts[row], *copy = recent_copy(rows, text);
+        if (row > 0 && text.data == texts[row - 1].data && text.length == texts[row - 1].length) {
+            copies[row] = copies[row - 1];
+            continue;
+        }
+        if ((!copy->data || !slice_equal(*copy, text)) && !copy_texts(rows->arena, &text, 1, copy, error))
+            return false;
+        copies[row] = *copy;
     }
     return true;
 }
@@ -103,7 +116,8 @@ static bool append_column(Rows *rows, Vector *column, const Vector *added, size_
         return false;
     Vector end = vector_from(column, rows->count);
     if (column->type.kind == TYPE_TEXT)
-        return copy_texts(rows->arena, added->texts, count, end.texts, error);
+        return rows->recent_copies ? share_texts(rows, added->texts, count, end.texts, error)
+                                   : copy_texts(rows->arena, added->texts, count, end.texts, error);
     if (column->wide == added->wide)
         memcpy(end.data, added->data, count * vector_item_bytes(column));
     else
@@ -118,6 +132,8 @@ bool rows_append(Rows *rows, const Vector *columns, size_t count, Error *error)
         return true;
     if (!reserve(rows, count, error))
         return false;
+    if (rows->count >= SHARING_ROWS_MIN && !rows->recent_copies)
+        rows->recent_copies = ARENA_NEW(rows->arena, Slice, 1 << RECENT_COPY_BITS);
     for (size_t i = 0; i < rows->column_count; i++)
         if (!append_column(rows, &rows->columns[i], &columns[i], count, error))
             return false;

@@ -9,6 +9,7 @@ typedef struct {
     size_t count; /* fits 32 bits */
 
     size_t capacity;
+    Slice *recent_copies; /* of texts, once there are many rows */
     Task *task;
     Arena *arena; /* holds the text, and this struct */
 } Rows;

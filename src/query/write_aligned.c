@@ -19,7 +19,9 @@ typedef struct {
 static size_t display_width(Slice text)
 {
     size_t width = 0;
-    for (const char *at = text.data, *end = at + text.length; at < end; at = g_utf8_next_char(at)) {
+    while (width < text.length && (unsigned char)text.data[width] < 0x80)
+        width++;
+    for (const char *at = text.data + width, *end = text.data + text.length; at < end; at = g_utf8_next_char(at)) {
         gunichar letter = (unsigned char)*at < 0x80 ? ' ' : g_utf8_get_char_validated(at, end - at);
         width += letter < 0x300 || !g_unichar_validate(letter) ? 1
                  : g_unichar_iszerowidth(letter)               ? 0

@@ -116,3 +116,18 @@ TEST(a_cancelled_sort_fails)
     ck_assert_ptr_null(rows_sort(rows, &(SortKey){.column = INTEGERS}, 1, PLAN_ALL_ROWS, &test_error));
     ck_assert_int_eq(test_error.code, ERROR_CANCELLED);
 }
+
+TEST(other_text_at_an_address_seen_before_is_copied_anew)
+{
+    enum { COUNT = 70000 };
+    Type type = {TYPE_TEXT, 0};
+    g_autoptr(Rows) rows = rows_new(test_task, &(PlanColumn){.type = type}, 1);
+    char letter = 'a';
+    Vector texts = vector_repeat(test_arena, (Value){type, .text = {&letter, 1}}, COUNT);
+    for (size_t row = 0; row < COUNT; row++)
+        texts.texts[row].data = &letter;
+    for (; letter <= 'c'; letter++)
+        ASSERT_OK(rows_append(rows, &texts, COUNT, &test_error));
+    for (size_t i = 0; i < 3; i++)
+        ck_assert_int_eq(rows->columns->texts[i * COUNT].data[0], 'a' + (int)i);
+}
