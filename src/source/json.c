@@ -248,7 +248,7 @@ static void list_name(Parser *parser, Key *key)
 
 static const char *read_value(Parser *parser, const char *at, Key *key, int depth)
 {
-    Slice cell = {0};
+    Slice cell = CELL_NULL;
     bool has_escapes = false;
     const char *end;
     if (*at == '"') {
