@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
@@ -16,7 +17,7 @@ enum {
     STACK_BYTES = 8 << 20,
     BUFFER_BYTES = LOOP_WRITE_BYTES + 4096,
     WATCHDOG_PERIOD_US = 1000,
-    SPIN_US = 50, /* the next step of a path walk comes sooner than a sleeping processor wakes */
+    SPIN_US = 200, /* the next step of a path walk comes sooner than a sleeping processor wakes */
 };
 
 struct Loop {
@@ -24,6 +25,8 @@ struct Loop {
     sem_t *ended;
     int fd;
     int stop_fd;
+    int load_fd;
+    int processors;
     atomic_bool stopping;
     atomic_bool has_receiver;
     atomic_bool saw_request; /* since the watchdog's last round */
@@ -40,10 +43,20 @@ static bool has_waiting_request(const Loop *loop)
     return poll(&(struct pollfd){.fd = loop->fd, .events = POLLIN}, 1, 0) > 0;
 }
 
+/* On a busy machine a spinning thread waits for its turn, while a sleeping one is woken ahead of the others. */
+static bool has_spare_processor(const Loop *loop)
+{
+    char load[128] = "";
+    if (pread(loop->load_fd, load, sizeof load - 1, 0) <= 0 || !strchr(load, '/'))
+        return false;
+    *strchr(load, '/') = '\0'; /* it follows the number of runnable threads */
+    return strtol(strrchr(load, ' '), NULL, 10) <= loop->processors;
+}
+
 /* False when the session is over. */
 static bool receive(Loop *loop, struct fuse_buf *request)
 {
-    int64_t spin_end_us = g_get_monotonic_time() + SPIN_US;
+    int64_t spin_end_us = -1;
     while (!loop->stopping) {
         ssize_t bytes = read(loop->fd, request->mem, BUFFER_BYTES);
         if (bytes > 0) {
@@ -53,11 +66,14 @@ static bool receive(Loop *loop, struct fuse_buf *request)
         if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
             loop->stopping = true;
             sem_post(loop->ended);
-        } else if (g_get_monotonic_time() < spin_end_us) {
-            sched_yield();
-        } else {
-            poll((struct pollfd[]){{.fd = loop->fd, .events = POLLIN}, {.fd = loop->stop_fd, .events = POLLIN}}, 2, -1);
+            break;
         }
+        if (spin_end_us < 0)
+            spin_end_us = has_spare_processor(loop) ? g_get_monotonic_time() + SPIN_US : 0;
+        if (g_get_monotonic_time() < spin_end_us)
+            sched_yield();
+        else
+            poll((struct pollfd[]){{.fd = loop->fd, .events = POLLIN}, {.fd = loop->stop_fd, .events = POLLIN}}, 2, -1);
     }
     return false;
 }
@@ -140,6 +156,8 @@ Loop *loop_start(struct fuse_session *session, sem_t *ended)
     loop->ended = ended;
     loop->fd = fuse_session_fd(session);
     loop->stop_fd = eventfd(0, EFD_CLOEXEC);
+    loop->load_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    loop->processors = get_nprocs();
     if (loop->stop_fd < 0 || fcntl(loop->fd, F_SETFL, O_NONBLOCK) != 0)
         err(EXIT_FAILURE, "cannot set up the connection to the kernel");
     sem_init(&loop->summons, 0, 0);
@@ -161,5 +179,6 @@ void loop_stop(Loop *loop)
         pthread_join(loop->threads[i], NULL);
     chore_free(loop->watchdog);
     close(loop->stop_fd);
+    close(loop->load_fd);
     g_free(loop);
 }
