@@ -126,7 +126,7 @@ TEST(other_text_at_an_address_seen_before_is_copied_anew)
     Vector texts = vector_repeat(test_arena, (Value){type, .text = {&letter, 1}}, COUNT);
     for (size_t row = 0; row < COUNT; row++)
         texts.texts[row].data = &letter;
-    for (; letter <= 'c'; letter++)
+    for (int round = 0; round < 3; round++, letter++)
         ASSERT_OK(rows_append(rows, &texts, COUNT, &test_error));
     for (size_t i = 0; i < 3; i++)
         ck_assert_int_eq(rows->columns->texts[i * COUNT].data[0], 'a' + (int)i);
