@@ -9,6 +9,7 @@ typedef bool SettingParser(Arena *arena, const char *text, void *member, Error *
 enum {
     SETTING_GLOBAL = 1,     /* refused in override.ini */
     SETTING_PRIVILEGED = 2, /* only the store's owner may change it */
+    SETTING_VERBATIM = 4,   /* quotes and # are part of its value */
 };
 
 typedef struct {

@@ -90,6 +90,24 @@ static const char *whole_key(Arena *arena, const IniEntry *entry)
     return arena_printf(arena, "%s.%s", entry->section, entry->key);
 }
 
+/* "ann # not bob, eve" must not let eve in. */
+static bool tidy_value(Arena *arena, Choice *choice, Error *error)
+{
+    const char *value = choice->value;
+    size_t length = strlen(value);
+    if (choice->row->flags & SETTING_VERBATIM)
+        return true;
+    for (size_t i = 0; i < length; i++) {
+        if (strchr("#;", value[i]) && (i == 0 || g_ascii_isspace(value[i - 1]))) {
+            error_set(error, ERROR_INVALID, "the value of \"%s\" is followed by a comment", choice->key);
+            return error_hint(error, "put the comment on a line of its own");
+        }
+    }
+    if (length >= 2 && strchr("\"'", *value) && strchr(value + 1, *value) == value + length - 1)
+        choice->value = arena_string(arena, (Slice){value + 1, length - 2});
+    return true;
+}
+
 static bool read_entry(Layers *layers, const IniEntry *entry, const char *file, bool is_global, Error *error)
 {
     if (!check_shape(entry->key, entry->value, error))
@@ -108,7 +126,7 @@ static bool read_entry(Layers *layers, const IniEntry *entry, const char *file, 
         error_set(error, ERROR_INVALID, "\"%s\" cannot be set for one cube", written);
         return error_hint(error, "move it to config.ini");
     }
-    return apply(layers, choice, error);
+    return tidy_value(layers->arena, &choice, error) && apply(layers, choice, error);
 }
 
 static bool read_layer(Layers *layers, const SettingsLayer *layer, bool is_global, Error *error)

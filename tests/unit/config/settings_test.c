@@ -140,6 +140,13 @@ TEST(bad_lines_name_place_cause_and_cure)
     ASSERT_FAILS(try_read("query.timezone = Asia/Kolkota", ""), "Kolkota");
 }
 
+TEST(quotes_and_comments_are_no_part_of_a_value_but_for_a_password)
+{
+    ck_assert_str_eq(read_settings("access.read = \"ann, bob\"", "")->access.read[1], "bob");
+    ASSERT_FAILS(try_read("access.read = ann # not bob, eve", ""), "a line of its own");
+    ck_assert_str_eq(read_settings("mail.password = 'a #b'", "")->mail.password, "'a #b'");
+}
+
 TEST(passwords_are_never_shown)
 {
     const char *text = effective("mail.password = hunter2\nsource-conf.sasl.password = hunter2\n"
