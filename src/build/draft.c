@@ -54,7 +54,9 @@ static const char *make_slug(Arena *arena, const char *name)
         if (g_unichar_ismark(letter) && previous < 0x80)
             continue;
         bool is_kept = g_unichar_isalnum(letter) || g_unichar_ismark(letter);
-        bool starts_word = previous == ' ' || (g_unichar_isupper(letter) && g_unichar_islower(previous));
+        bool ends_capitals = g_unichar_isupper(previous) && g_ascii_islower(at[1]) && g_ascii_islower(at[2]);
+        bool starts_word =
+            previous == ' ' || (g_unichar_isupper(letter) && (g_unichar_islower(previous) || ends_capitals));
         if (is_kept && starts_word && slug->len > 0)
             g_string_append_c(slug, '_');
         if (is_kept)
@@ -215,6 +217,9 @@ static char *write_draft(const Draft *draft, const SourceSpec *spec)
         g_string_append_printf(
             out, "# The file is not UTF-8, and this is a guess: check names with accents.\nencoding = %s\n",
             spec->encoding);
+    if (spec->header == HEADER_ABSENT)
+        g_string_append(
+            out, "# The first row looks like data. To name the columns, add: columns = a, b, ...\nheader = false\n");
     write_columns(draft, out);
     write_time(draft, out);
     g_string_append_printf(out, "\n[dimensions]\n# What to filter and group by: a column, or NAME = EXPRESSION.\n%s",
@@ -252,17 +257,29 @@ static char *draft_profile(Arena *arena, Profile profile, const SourceSpec *spec
     return write_draft(&draft, spec);
 }
 
+/* Where a file leaves a doubt, the error names the key that settles it. The draft shows such a guess in a comment. */
+static bool settle_doubt(SourceSpec *spec, const Error *error)
+{
+    if (!spec->encoding && strstr(error->hint, "set encoding, for example")) {
+        spec->encoding = GUESSED_ENCODING;
+        return true;
+    }
+    if (spec->header == HEADER_AUTO && strstr(error->hint, "header = false")) {
+        spec->header = HEADER_ABSENT;
+        return true;
+    }
+    return false;
+}
+
 char *draft_definition(const char *store_path, const char *path, const char *const *roots, Task *task, Error *error)
 {
     g_autoptr(Arena) arena = arena_new(task);
     SourceSpec spec = {.path = path};
     Source source = {.spec = &spec, .folder = store_path, .roots = roots, .task = task};
     Profile profile;
-    if (profile_source(arena, &source, &profile, error))
-        return draft_profile(arena, profile, &spec);
-    /* If the fault was not the encoding, it comes again, and the first error stands. */
-    Error again;
-    spec.encoding = GUESSED_ENCODING;
-    bool is_read = error->code == ERROR_INVALID && profile_source(arena, &source, &profile, &again);
-    return is_read ? draft_profile(arena, profile, &spec) : NULL;
+    while (!profile_source(arena, &source, &profile, error)) {
+        if (!settle_doubt(&spec, error))
+            return NULL;
+    }
+    return draft_profile(arena, profile, &spec);
 }

@@ -181,6 +181,8 @@ static bool merge_bucket(const Stage *stage, Target target, Error *error)
     }
     if (merged.run_count < 2)
         return true;
+    stage_log(stage, "cuboid %s: merging %zu runs, %" G_GUINT64_FORMAT " rows", shape->name, merged.run_count,
+              shape_rows(&merged));
     *shape = kept;
     target.is_merge = true;
     return write_runs_from_cuboid(stage, &merged, (Targets){&target, 1}, error);

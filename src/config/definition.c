@@ -421,20 +421,24 @@ bool definition_equal(const Definition *a, const Definition *b)
     return strcmp(a->essence, b->essence) == 0;
 }
 
+bool definition_declares(const Definition *definition, const DeclaredColumn *declared, const char *lookup,
+                         const char *column)
+{
+    if (!declared->qualifier)
+        return name_equal(declared->name, column);
+    if (is_lookup(definition, declared->qualifier))
+        return lookup && name_equal(declared->qualifier, lookup) && name_equal(declared->name, column);
+    g_autofree char *dotted = g_strconcat(declared->qualifier, ".", declared->name, NULL);
+    return name_equal(dotted, column);
+}
+
 const DeclaredColumn *definition_declared(const Definition *definition, const char *lookup, const char *column)
 {
-    const DeclaredColumn *bare = NULL;
+    const DeclaredColumn *found = NULL;
     for (size_t i = 0; i < definition->column_count; i++) {
         const DeclaredColumn *declared = &definition->columns[i];
-        bool is_of_lookup = declared->qualifier && is_lookup(definition, declared->qualifier);
-        g_autofree char *dotted =
-            declared->qualifier && !is_of_lookup ? g_strconcat(declared->qualifier, ".", declared->name, NULL) : NULL;
-        if (!name_equal(dotted ? dotted : declared->name, column))
-            continue;
-        if (!is_of_lookup)
-            bare = declared;
-        else if (lookup && name_equal(declared->qualifier, lookup))
-            return declared;
+        if (definition_declares(definition, declared, lookup, column) && (!found || declared->qualifier))
+            found = declared;
     }
-    return bare;
+    return found;
 }

@@ -152,8 +152,11 @@ const Definition *definition_parse(Arena *arena, const char *file, Slice text, E
 /* Whether a build would make the same of both: comments, spacing and [cube] do not count. */
 bool definition_equal(const Definition *a, const Definition *b);
 
-/* What [columns] says of a column of this lookup, or with NULL of the fact; NULL if nothing. A line with a bare name
- * holds for every table that has such a column. */
+/* Whether a line of [columns] is about a column of this lookup, or with NULL of the fact. A line with a bare name is
+ * about every table that has such a column. */
+bool definition_declares(const Definition *definition, const DeclaredColumn *declared, const char *lookup,
+                         const char *column);
+/* The line that holds for that column, or NULL. */
 const DeclaredColumn *definition_declared(const Definition *definition, const char *lookup, const char *column);
 
 /* The commented cube.ini of a new cube. */

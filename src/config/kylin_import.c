@@ -25,7 +25,7 @@ static bool save(const KylinImport *import, const char *path, const GString *tex
     return true;
 }
 
-/* Adds the line if it means something here. A note never shows the value, which may be a password. */
+/* Adds the line if it means something here. */
 static void add_setting(const KylinImport *import, GString *text, bool is_global, const char *key, const char *value)
 {
     const char *own_key = key, *own_value = value;
@@ -40,7 +40,7 @@ static void add_setting(const KylinImport *import, GString *text, bool is_global
     if (settings)
         g_string_append_printf(text, "%s\n", line);
     else
-        kylin_note(import, "%s is left out: %s", key, error.message);
+        kylin_note(import, "%s is left out: %s%s%s", key, error.message, error.hint[0] ? "; " : "", error.hint);
 }
 
 /* Java's properties differ from INI in "!" comments and in lines that go on after a backslash. */

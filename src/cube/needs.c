@@ -156,6 +156,34 @@ static bool need_cuboids(Survey *survey)
     return true;
 }
 
+static bool is_declared_in(const Survey *survey, const DeclaredColumn *declared, const char *lookup, Names header)
+{
+    for (size_t i = 0; i < header.count; i++) {
+        if (definition_declares(survey->headers.definition, declared, lookup, header.items[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A type for a misspelt name would otherwise be ignored in silence. */
+static bool check_declared(const Survey *survey, const DeclaredColumn *declared)
+{
+    const Headers *headers = &survey->headers;
+    bool is_found = is_declared_in(survey, declared, NULL, headers->fact);
+    for (size_t i = 0; i < headers->definition->lookup_count && !is_found; i++)
+        is_found = is_declared_in(survey, declared, headers->definition->lookups[i].name, headers->lookups[i]);
+    if (is_found)
+        return true;
+    ColumnName name = {declared->qualifier, declared->name, declared->line};
+    Referent referent = {0};
+    if (!resolve_column(headers, name, (Reach){.lookup_count = headers->definition->lookup_count}, &referent,
+                        survey->error))
+        return false;
+    error_set(survey->error, ERROR_INVALID, "only a lookup's name may stand before a column here");
+    error_hint(survey->error, "write %s = TYPE", declared->name);
+    return error_place(survey->error, headers->definition->file, declared->line);
+}
+
 bool needs_find(Arena *arena, const Definition *definition, const char *cube, Names fact, const Names *lookups,
                 Needs *needs, Error *error)
 {
@@ -166,6 +194,10 @@ bool needs_find(Arena *arena, const Definition *definition, const char *cube, Na
     for (size_t i = 0; i < definition->lookup_count; i++)
         survey.lookups[i] = ARENA_NEW(arena, ColumnNeed, lookups[i].count);
     *needs = (Needs){survey.fact, (const ColumnNeed *const *)survey.lookups};
+    for (size_t i = 0; i < definition->column_count; i++) {
+        if (!check_declared(&survey, &definition->columns[i]))
+            return false;
+    }
     Reach stored = {.lookup_count = definition->lookup_count};
     return need_lookups(&survey) &&
            (!definition->time.name || need_column(&survey, definition->time, stored, (ColumnNeed){.is_time = true})) &&

@@ -55,5 +55,8 @@ TEST(a_wrong_name_has_its_line_and_the_nearest)
                  "write shops.region or b.region");
     ASSERT_FAILS(needs_of("[lookup a]\npath = a\non = shops.id = id\n" SHOPS),
                  "cube.ini:3: lookup \"shops\" is not joined yet");
+    ASSERT_FAILS(needs_of("[columns]\nprize = int"),
+                 "cube.ini:2: there is no column \"prize\"; did you mean \"Price\"?");
+    ck_assert_str_eq(needs_of(SHOPS "[columns]\nregion = text\nshops.note = text\nuser.id = int"), "shop ");
     ASSERT_FAILS(needs_of("[cuboid a]\ndimensions = day_start"), "add [time]");
 }

@@ -1,0 +1,188 @@
+"""Which cuboids a cube gets, and that however they are made, results equal those of the flat table."""
+
+import csv
+import random
+import re
+
+from harness import MountTest
+
+MODEL = """[source]
+path = rows-*.csv
+[lookup cities]
+path = cities.csv
+on = city = id
+[time]
+column = t
+zone = UTC
+[dimensions]
+city
+land
+kind
+size = case when v > 50 then 'big' else 'small' end
+user
+[measures]
+n = count(*)
+v = sum(v)
+users = count(distinct user)
+"""
+
+CUBOIDS = """[cuboid weeks]
+dimensions = week_start, kind
+[cuboid months]
+dimensions = month_start, kind
+[group g]
+dimensions = day_start, land, city, kind, size
+hierarchy = land > city
+max_dimensions = 3
+"""
+
+PATHS = ["total", "by/land,kind", "kind/k1/by/month_start", "by/week_start", "size/big/by/city", "by/day_start,size"]
+
+
+class CuboidTest(MountTest):
+    def setUp(self):
+        super().setUp()
+        self.random = random.Random(1)
+        self.cube = self.box.mnt / "cubes/c"
+        self.box.write("cities.csv", "id,land\n" + "".join(f"{i},land {i % 4}\n" for i in range(19)))
+
+    def add_rows(self, name, count):
+        pick = self.random.randrange
+        lines = (
+            f"2024-{pick(1, 4):02}-{pick(1, 29):02} {pick(24):02}:10:00,"
+            f"{pick(20)},k{pick(3)},{pick(5000)},{pick(100)}\n"
+            for _ in range(count)
+        )
+        self.box.write(f"rows-{name}.csv", "t,city,kind,user,v\n" + "".join(lines))
+
+    def start(self, definition, settings=""):
+        self.box.write("config.ini", "query.timezone = Asia/Kolkata\n")
+        self.box.write("cubes/flat/cube.ini", MODEL)
+        self.box.write("cubes/flat/override.ini", "planner.budget = 0\n")
+        self.box.write("cubes/c/cube.ini", definition)
+        self.box.write("cubes/c/override.ini", settings)
+        self.box.mount()
+        return self.control("build")
+
+    def control(self, verb):
+        """Returns the job's log."""
+        (self.cube / "control").write_text(verb + "\n")
+        return max((self.box.mnt / "jobs").iterdir(), key=lambda log: int(log.stem)).read_text()
+
+    def cuboids(self):
+        with (self.cube / "cuboids.csv").open() as file:
+            return list(csv.DictReader(file))
+
+    def server_of(self, path):
+        return (self.cube / f"query/{path}.explain").read_text().splitlines()[0].removeprefix("cuboid: ")
+
+    def assert_results_are_the_flat_tables(self):
+        flat = self.box.mnt / "cubes/flat"
+        (flat / "control").write_text("build\n")
+        for path in PATHS:
+            self.assertEqual((self.cube / f"query/{path}.csv").read_text(), (flat / f"query/{path}.csv").read_text())
+
+
+class Declared(CuboidTest):
+    def test_every_algorithm_gives_the_same(self):
+        self.add_rows(1, 5000)
+        self.start(MODEL + CUBOIDS)
+        for setting, reason in (
+            ("inmem", "inmem, as build"),
+            ("layer", "layer, as build"),
+            ("auto", "layer, as by a sample"),
+        ):
+            (self.cube / "override.ini").write_text(f"build.algorithm = {setting}\n")
+            self.control("purge")
+            log = self.control("build")
+            self.assertIn(f"algorithm: {reason}", log)
+            self.assertEqual("from g:" in log, setting != "inmem")
+            self.assertNotRegex(log, "cuboid months:.* from weeks")
+            self.assertNotIn("flat", map(self.server_of, PATHS))
+            self.assert_results_are_the_flat_tables()
+
+    def test_a_change_rebuilds_only_what_depends_on_it(self):
+        self.add_rows(1, 1000)
+        self.start(MODEL + "[cuboid days]\ndimensions = day_start\n[cuboid lands]\ndimensions = land\n")
+
+        def rebuilt():
+            log = self.control("build")
+            return [name for name in ("days", "lands", "kinds") if re.search(rf"cuboid {name}: \d+ rows", log)]
+
+        self.box.write("cities.csv", "id,land\n1,here\n")
+        self.assertEqual(rebuilt(), ["lands"])
+        (self.cube / "override.ini").write_text("query.timezone = Europe/Oslo\n")
+        self.assertEqual(rebuilt(), ["days"])
+        with (self.cube / "cube.ini").open("a") as definition:
+            definition.write("[cuboid kinds]\ndimensions = kind\n")
+        self.add_rows(2, 10)
+        self.assertEqual(rebuilt(), ["kinds"])
+        (self.cube / "override.ini").write_text("")
+        self.assertEqual(rebuilt(), ["days"])
+        self.assert_results_are_the_flat_tables()
+
+    def test_buckets_and_added_rows_change_no_result(self):
+        self.add_rows(0, 60000)
+        wide = "dimensions = day_start, city, kind, size, user\n"
+        self.start(
+            MODEL + f"[cuboid own]\n{wide}buckets = 1\n[cuboid split]\ndimensions = land, kind\nbucket_key = user\n"
+            "[cuboid whole]\ndimensions = size, city\nbucket_key = city\nbuckets = 3\n"
+        )
+        for batch in range(1, 6):
+            self.add_rows(batch, 50)
+            log = self.control("build")
+        self.assertRegex(log, r"cuboid own: merging 2 runs, 2\d\d rows")
+        self.assertEqual(self.server_of("size/big/by/city"), "whole")
+        self.assertEqual(self.server_of("by/land,kind"), "split")
+        self.assert_results_are_the_flat_tables()
+        self.assertRegex(self.control("merge"), r"cuboid own: merging 2 runs, \d{5} rows")
+        self.assert_results_are_the_flat_tables()
+
+
+class Planned(CuboidTest):
+    def test_an_untuned_cube_gets_cuboids_within_the_budget(self):
+        self.add_rows(1, 100000)
+        self.start(MODEL, "planner.budget = 0.5\n")
+        self.assertNotEqual(self.server_of("select/n/by/land,kind"), "flat")
+        with (self.cube / "segments.csv").open() as file:
+            flat_bytes = sum(int(segment["bytes"]) for segment in csv.DictReader(file))
+        self.assertLessEqual(sum(int(cuboid["bytes"]) for cuboid in self.cuboids()), flat_bytes / 2)
+        self.assert_results_are_the_flat_tables()
+        self.assertIn("nothing to do", self.control("build"))
+
+    def test_optimize_learns_from_queries_and_saved_ones_stay(self):
+        self.add_rows(1, 30000)
+        self.start(MODEL)
+        (self.box.mnt / "queries/peak.sql").write_text("select user, max(v * 2) from c group by 1")
+        (self.cube / "query/kind/k1/select/v/by/user.csv").read_text()
+        self.control("optimize")
+        self.add_rows(2, 70000)
+        self.control("build")
+        self.assertEqual(self.server_of("kind/k2/select/v/by/user"), "learned-1")
+        self.assertIn("cuboid: saved-1", (self.box.mnt / "queries/peak.explain").read_text())
+        self.assert_results_are_the_flat_tables()
+        (self.box.mnt / "queries/peak.sql").unlink()
+        self.box.unmount()
+        self.box.mount()
+        self.control("optimize")
+        self.assertEqual({cuboid["origin"] for cuboid in self.cuboids()}, {"learned", "planned"})
+
+    def test_200_dimensions(self):
+        names = [f"d{i}" for i in range(200)]
+        rows = [[self.random.randrange(3) for _ in names] for _ in range(3000)]
+        self.box.write("wide.csv", "\n".join(",".join(map(str, row)) for row in [names, *rows]))
+        model = "[source]\npath = wide.csv\n[measures]\nn = count(*)\n[dimensions]\n" + "\n".join(names) + "\n"
+        expected = "d199,n\n" + "".join(f"{d},{sum(row[199] == d for row in rows)}\n" for d in range(3))
+        self.start(model)
+        self.assertTrue(self.cuboids())
+        every = f"dimensions = {', '.join(names)}\n"
+        (self.cube / "cube.ini").write_text(f"{model}[group g]\n{every}")
+        self.assertRaises(OSError, self.control, "build")
+        self.assertIn("makes over 4096 cuboids", (self.box.mnt / "errors.log").read_text())
+        (self.cube / "cube.ini").write_text(
+            f"{model}[cuboid all]\n{every}[group g]\n{every}joint = {' + '.join(names[:198])}\n"
+        )
+        self.control("build")
+        self.assertEqual(len(self.cuboids()), 8)
+        self.assertEqual((self.cube / "query/by/d199.csv").read_text(), expected)
+        self.assertEqual((self.cube / "query/d0/0..2/by/d199.csv").read_text(), expected)
