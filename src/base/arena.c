@@ -85,6 +85,11 @@ void arena_reset(Arena *arena)
     arena->newest_used_bytes = arena->used_bytes = 0;
 }
 
+Task *arena_task(const Arena *arena)
+{
+    return arena->task;
+}
+
 size_t arena_used_bytes(const Arena *arena)
 {
     return arena->used_bytes;

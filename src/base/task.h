@@ -20,6 +20,9 @@ Budget *task_budget(const Task *task);
 unsigned task_threads(const Task *task);
 bool task_is_background(const Task *task);
 
+/* The task that the arena counts against, or NULL. */
+Task *arena_task(const Arena *arena);
+
 /* From any thread. */
 void task_cancel(Task *task);
 

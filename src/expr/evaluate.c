@@ -1,6 +1,24 @@
 /* Evaluating a tree over a batch: what all functions share. */
 #include "base/cpu.h"
+#include "base/task.h"
 #include "expr/function.h"
+
+enum { TEXT_CHECK_BYTES = 1 << 16 };
+
+static bool batch_check(const Batch *batch)
+{
+    Task *task = arena_task(batch->scratch);
+    return !task || task_check(task, batch->error);
+}
+
+bool batch_count_text(const Batch *batch, size_t length, size_t *unchecked_bytes)
+{
+    *unchecked_bytes += length;
+    if (*unchecked_bytes < TEXT_CHECK_BYTES)
+        return true;
+    *unchecked_bytes = 0;
+    return batch_check(batch);
+}
 
 bool batch_needs(const Batch *batch, const Vector *result, size_t row)
 {
@@ -36,14 +54,16 @@ bool batch_rows(const Expr *call, const Batch *batch, const Operand *args, RowFu
     result->data = arena_zalloc(batch->scratch, count * vector_item_bytes(result));
     /* They may be an operand's own. */
     result->nulls = result->nulls ? arena_copy(batch->scratch, result->nulls, count) : NULL;
-    Value values[FUNCTION_ROW_ARGS_MAX];
+    Value values[FUNCTION_ROW_ARGS_MAX] = {0};
+    size_t unchecked_bytes = 0;
     for (size_t row = 0; row < count; row++) {
         if (!batch_needs(batch, result, row))
             continue;
         for (size_t i = 0; i < call->arg_count; i++)
             values[i] = vector_get(&args[i].values, operand_index(&args[i], row));
         Value value = {.type = call->type, .integer = 0};
-        if (!function(call, batch, values, &value))
+        if (!function(call, batch, values, &value) ||
+            (values[0].type.kind == TYPE_TEXT && !batch_count_text(batch, values[0].text.length, &unchecked_bytes)))
             return false;
         store_value(batch, result, row, value);
     }
@@ -119,6 +139,8 @@ bool batch_evaluate(const Batch *batch, const Expr *expr, Vector *result)
     else if (expr->kind != EXPR_CALL || !expr->function)
         return error_set(batch->error, ERROR_INVALID, "%.200s has no value for a single row",
                          expr_text(batch->scratch, expr));
+    else if (!batch_check(batch))
+        return false;
     else if (expr->function->lazy)
         return expr->function->lazy(expr, batch, result);
     else

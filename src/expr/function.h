@@ -132,6 +132,9 @@ const char *aggregate_function_name(size_t index);
 
 bool batch_evaluate(const Batch *batch, const Expr *expr, Vector *result);
 bool batch_operand(const Batch *batch, const Expr *expr, Operand *operand);
+/* For loops over text: false if, when enough of it has passed, the task of the scratch arena turns out to be stopped.
+ */
+bool batch_count_text(const Batch *batch, size_t length, size_t *unchecked_bytes);
 /* Whether the row's value will be used, so that a failure in it counts. */
 bool batch_needs(const Batch *batch, const Vector *result, size_t row);
 /* Calls `function` for each row that is needed, as the last resort of a kernel. */

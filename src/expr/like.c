@@ -98,8 +98,12 @@ static bool like_kernel(const Expr *call, const Batch *batch, const Operand *arg
     if (!pattern)
         return batch_rows(call, batch, args, like_row, result);
     result->integers = ARENA_ARRAY(batch->scratch, int64_t, batch->count);
-    for (size_t row = 0; row < batch->count; row++)
+    size_t unchecked_bytes = 0;
+    for (size_t row = 0; row < batch->count; row++) {
         result->integers[row] = matches(*pattern, args[0].values.texts[row]);
+        if (!batch_count_text(batch, args[0].values.texts[row].length, &unchecked_bytes))
+            return false;
+    }
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* Three-valued logic, and the functions that choose among their operands. */
 #include "base/cpu.h"
+#include "base/task.h"
 #include "expr/function.h"
 
 /* Past this many operands of AND or OR, each one's scratch is freed before the next. */
@@ -99,7 +100,7 @@ static bool evaluate_junction(const Expr *call, const Batch *batch, Vector *resu
     uint8_t *unknown = filled_bytes(batch, 0);
     Guard guard = {batch->guard, is_open};
     Batch inner = guarded(batch, &guard);
-    g_autoptr(Arena) own = call->arg_count > FEW_OPERANDS ? arena_new(NULL) : NULL;
+    g_autoptr(Arena) own = call->arg_count > FEW_OPERANDS ? arena_new(arena_task(batch->scratch)) : NULL;
     inner.scratch = own ? own : batch->scratch;
     bool has_nulls = false;
     for (size_t i = 0; i < call->arg_count; i++) {

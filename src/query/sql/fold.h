@@ -4,6 +4,9 @@
 #include "expr/statement.h"
 #include "query/rows.h"
 
+/* How far ahead a loop asks for the memory that it will touch at random. */
+enum { PREFETCH_ROWS = 16 };
+
 bool fold_ignores_repeats(const Expr *aggregate);
 size_t fold_operand_count(const Expr *aggregate);
 /* Appends what an aggregate reads of each row. Its FILTER is in the first, as a NULL. */

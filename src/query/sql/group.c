@@ -47,6 +47,7 @@ static bool add_running(const Groups *groups, Tally *tally, const Vector *operan
 {
     Value *values = running_values(groups, tally, error);
     for (size_t row = 0; values && row < count; row++) {
+        __builtin_prefetch(&values[numbers[MIN(row + PREFETCH_ROWS, count - 1)]]);
         Value one = fold_one(tally->aggregate, operand, row);
         Value *value = &values[numbers[row]];
         if (one.type.kind == TYPE_TEXT && !one.is_null && !value->is_null && slice_equal(one.text, value->text))

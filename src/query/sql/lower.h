@@ -24,6 +24,9 @@ typedef struct {
     uint32_t variable_count;
     unsigned table_count, select_count, depth;
     unsigned join_count; /* subqueries in expressions and window calls too */
+    /* WHERE x IN (SELECT ...) is best run first and turned into a list of constants, which scans and cuboids can use.
+     * Planning reads no rows, so such a statement is lowered again when its plan runs. */
+    bool has_lists, runs_lists;
 } Lowering;
 
 typedef struct {

@@ -2,19 +2,28 @@
 #include "query/sql/fold.h"
 #include "query/sql/node.h"
 
-/* Whether the rows stream up from a cube's, through joins that keep them on the left, and those give the tree. */
+/* Whether the rows stream up from cubes', through unions and joins that keep them on the left, and give the tree. */
 static bool comes_from_cube(Arena *arena, const Node *node, const Expr *tree)
 {
     Error ignored;
-    for (; node->kind != NODE_SCAN; node = node->input) {
-        if (node->kind == NODE_DEFINE)
-            tree = node_substitute(arena, node, node->trees, tree);
-        else if (node->kind != NODE_FILTER && (node->kind != NODE_JOIN || node->mode == MATCH_FULL))
-            return false;
-        if (tree && !expr_check_size(tree, &ignored))
-            return false;
+    if (!expr_check_size(tree, &ignored))
+        return false;
+    bool is_so = true;
+    switch (node->kind) {
+    case NODE_SCAN:
+        return !node->lookup && node_gives(node, tree);
+    case NODE_DEFINE:
+        return comes_from_cube(arena, node->input, node_substitute(arena, node, node->trees, tree));
+    case NODE_FILTER:
+    case NODE_JOIN:
+        return node->mode != MATCH_FULL && comes_from_cube(arena, node->input, tree);
+    case NODE_UNION:
+        for (const Branch *branch = node->branches; is_so && branch < node->branches + node->branch_count; branch++)
+            is_so = comes_from_cube(arena, branch->node, node_substitute(arena, node, branch->trees, tree));
+        return is_so;
+    default:
+        return false;
     }
-    return !node->lookup && node_gives(node, tree);
 }
 
 /* Whether a cube's rows can be added up before they are joined. */
@@ -26,7 +35,7 @@ static bool can_merge_early(Arena *arena, const Node *node, ExprList aggregates)
             !(fold_is_running(aggregate) && comes_from_cube(arena, node, aggregate)))
             return false;
     }
-    return comes_from_cube(arena, node, NULL);
+    return true;
 }
 
 /* The aggregate over the partial values of `aggregate`. */

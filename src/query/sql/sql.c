@@ -34,21 +34,12 @@ bool lowering_fail(Lowering *sql, int position, ErrorCode code, const char *form
     return lowering_locate(sql, position);
 }
 
-Plan *sql_plan(Query *query, const Statement *statement, const SqlCatalog *catalog, Error *error)
+static Plan *plan_statement(Lowering *sql)
 {
-    Arena *arena = query->arena;
-    Lowering sql = {query,
-                    arena,
-                    error,
-                    statement,
-                    catalog,
-                    ARENA_NEW(arena, CatalogEntry, catalog->count),
-                    .zone = statement->zone};
-    query->uses_clock = query->uses_clock || statement->uses_clock;
-    Block block = block_new(&sql, NULL, NULL);
-    if (!select_lower(&block, statement->select))
+    Arena *arena = sql->arena;
+    Block block = block_new(sql, NULL, NULL);
+    if (!select_lower(&block, sql->statement->select))
         return NULL;
-
     Demand demand = {0};
     const char **names = ARENA_ARRAY(arena, const char *, block.outputs.count);
     const Expr **columns = ARENA_ARRAY(arena, const Expr *, block.outputs.count);
@@ -58,8 +49,44 @@ Plan *sql_plan(Query *query, const Statement *statement, const SqlCatalog *catal
         names[i] = output->name;
         columns[i] = expr_column(arena, (uint32_t)i, output->name, output->tree->type);
     }
-    Plan *plan = realize(query, block.node, demand, error);
+    Plan *plan = realize(sql->query, block.node, demand, sql->error);
     if (!plan)
-        lowering_locate(&sql, statement->select->position);
+        lowering_locate(sql, sql->statement->select->position);
     return plan ? plan_project(plan, columns, names, block.outputs.count) : NULL;
+}
+
+/* Stands for a statement with lists. The plan that it makes when it runs has the same columns. */
+typedef struct {
+    Plan plan;
+    Lowering start;
+    SqlCatalog catalog;
+    size_t first_read;
+} Replanned;
+
+static bool replanned_run(Plan *plan, Sink sink, Error *error)
+{
+    Replanned *replanned = (Replanned *)plan;
+    Lowering sql = replanned->start;
+    sql.error = error;
+    sql.catalog = &replanned->catalog;
+    sql.runs_lists = true;
+    for (size_t i = 0; i < sql.catalog->count; i++)
+        sql.entries[i].last_used = 0;
+    plan->query->read_count = replanned->first_read;
+    Plan *planned = plan_statement(&sql);
+    return planned && plan_run(planned, sink, error);
+}
+
+Plan *sql_plan(Query *query, const Statement *statement, const SqlCatalog *catalog, Error *error)
+{
+    static const PlanKind kind = {replanned_run, NULL, NULL};
+    CatalogEntry *entries = ARENA_NEW(query->arena, CatalogEntry, catalog->count);
+    Lowering sql = {query, query->arena, error, statement, catalog, entries, .zone = statement->zone};
+    Replanned replanned = {.start = sql, .catalog = *catalog, .first_read = query->read_count};
+    query->uses_clock = query->uses_clock || statement->uses_clock;
+    Plan *plan = plan_statement(&sql);
+    if (!plan || !sql.has_lists)
+        return plan;
+    replanned.plan = (Plan){&kind, query, plan->columns, plan->column_count};
+    return arena_copy(query->arena, &replanned, sizeof replanned);
 }

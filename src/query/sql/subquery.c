@@ -1,6 +1,8 @@
 /* Subqueries in expressions. Each becomes a join, whose condition is the part of its WHERE that uses outer columns. */
 #include "query/sql/lower.h"
 
+enum { LISTED_VALUES_MAX = 20000 };
+
 typedef struct {
     uint32_t first_variable;
     bool is_correlated;
@@ -80,6 +82,22 @@ static const Expr *of_one_row(Block *block, const Block *inner, const Expr *valu
     return inner->having ? expr_function(block->sql->arena, "case", args, otherwise ? 3 : 2, block->sql->error) : value;
 }
 
+/* Runs the subquery now, and gives the test against its values; with too many, leaves `test` NULL. */
+static bool test_against_list(Lowering *sql, const Block *inner, const Expr *operand, const Expr **test)
+{
+    Demand demand = {.outputs = {&inner->outputs.items[0].tree, 1}, .may_merge = true};
+    Plan *plan = realize(sql->query, inner->node, demand, sql->error);
+    g_autoptr(Rows) rows = plan ? rows_collect(plan_limit(plan, 0, LISTED_VALUES_MAX + 1), sql->error) : NULL;
+    if (!rows || rows->count > LISTED_VALUES_MAX)
+        return rows;
+    ExprList args = {0};
+    list_add(sql->arena, &args, operand);
+    for (size_t row = 0; row < rows->count; row++)
+        list_add(sql->arena, &args, expr_constant(sql->arena, vector_get(&rows->columns[0], row)));
+    *test = rows->count ? expr_call(sql->arena, OP_IN, args.items, args.count, sql->error) : truth(sql->arena, false);
+    return *test;
+}
+
 static const Expr *bind_any(Block *block, const Block *inner, const Expr *call)
 {
     Arena *arena = block->sql->arena;
@@ -88,6 +106,13 @@ static const Expr *bind_any(Block *block, const Block *inner, const Expr *call)
     const Expr *test = bind_test(block, inner, call, &operand);
     if (!test || inner->is_one_row)
         return test ? of_one_row(block, inner, test, truth(arena, false)) : NULL;
+    if (block->clause == CLAUSE_WHERE && call->op == OP_EQUAL && call->arg_count == 1 && !inner->correlations.count &&
+        !block_is_correlated(inner, inner->outputs.items[0].tree)) {
+        const Expr *listed = NULL;
+        block->sql->has_lists = true;
+        if (block->sql->runs_lists && (!test_against_list(block->sql, inner, operand, &listed) || listed))
+            return listed;
+    }
     if (null_is_false)
         return has_row(block, inner, test);
     const Expr *args[] = {has_row(block, inner, test), truth(arena, true), has_unknown(block, inner, test, operand),

@@ -1,5 +1,6 @@
 /* Window functions. A "place" is a row's position once the rows are sorted for one call. */
 #include "query/sql/fold.h"
+#include "query/sql/keys.h"
 #include "query/sql/operators.h"
 
 typedef struct {
@@ -25,9 +26,9 @@ typedef struct {
 typedef struct {
     const WindowCall *call;
     Task *task;
-    const Vector *columns; /* the call's own run of them */
+    const Vector *columns; /* the call's own run of them, by place; those of the partition are missing */
     const Vector *operands;
-    const uint32_t *order; /* the row at each place */
+    const int64_t *partitions; /* a number for each place */
 
     Span partition;
     uint32_t *peer_starts; /* the first place of each group of peers in the partition, and then its end */
@@ -35,24 +36,26 @@ typedef struct {
 
     Slider slider;
     Folding *folding;
+    uint32_t *places; /* 0, 1, 2, ... */
     Value last_value; /* of the folding, over `slider.frame` */
 } Pass;
 
-static bool rows_tie(const Pass *pass, size_t place, size_t first_key, size_t end_key)
+static bool needs_peers(const WindowCall *call)
 {
-    return rows_compare(pass->columns, pass->order[place - 1], pass->columns, pass->order[place],
-                        pass->call->keys + first_key, end_key - first_key) == 0;
+    if (call->function >= WINDOW_RANK && call->function <= WINDOW_CUME_DIST)
+        return true;
+    return (call->function == WINDOW_AGGREGATE || call->function >= WINDOW_FIRST_VALUE) && call->unit != FRAME_ROWS;
 }
 
 /* The first place whose ordering is not before `bound`, or with `is_end` the first that is after it. */
-static size_t search_range(const Pass *pass, const Vector *bound, uint32_t row, bool is_end)
+static size_t search_range(const Pass *pass, const Vector *bound, size_t place, bool is_end)
 {
     SortKey key = pass->call->keys[pass->call->partition_count];
     key.column = 0;
     Span span = pass->partition;
     while (span.start < span.end) {
         size_t middle = (span.start + span.end) / 2;
-        if (rows_compare(&pass->columns[pass->call->key_count], pass->order[middle], bound, row, &key, 1) < is_end)
+        if (rows_compare(&pass->columns[pass->call->key_count], middle, bound, place, &key, 1) < is_end)
             span.start = middle + 1;
         else
             span.end = middle;
@@ -70,7 +73,7 @@ static size_t frame_end(const Pass *pass, size_t place, bool is_end)
     if (call->unit == FRAME_ROWS)
         return (size_t)CLAMP((int64_t)place + offset, (int64_t)pass->partition.start, (int64_t)pass->partition.end);
     if (call->unit == FRAME_RANGE && reach != FRAME_CURRENT)
-        return search_range(pass, &pass->columns[call->key_count + 1 + is_end], pass->order[place], is_end);
+        return search_range(pass, &pass->columns[call->key_count + 1 + is_end], place, is_end);
     return pass->peer_starts[CLAMP((int64_t)pass->peers + offset, 0, (int64_t)pass->peer_count)];
 }
 
@@ -89,14 +92,13 @@ static bool slide(Pass *pass, Span frame, Value *value, Error *error)
         slider->pivot = slider->frame.end = frame.end;
         *value = slider->from_pivot = fold_empty(aggregate);
         for (size_t place = frame.end; place-- > frame.start;) {
-            if (!fold_combine(aggregate, value, fold_one(aggregate, pass->operands, pass->order[place]), error))
+            if (!fold_combine(aggregate, value, fold_one(aggregate, pass->operands, place), error))
                 return false;
             slider->to_pivot[place] = *value;
         }
     }
     for (size_t place = slider->frame.end; place < frame.end; place++) {
-        if (!fold_combine(aggregate, &slider->from_pivot, fold_one(aggregate, pass->operands, pass->order[place]),
-                          error))
+        if (!fold_combine(aggregate, &slider->from_pivot, fold_one(aggregate, pass->operands, place), error))
             return false;
     }
     slider->frame = frame;
@@ -111,7 +113,7 @@ static bool aggregate_frame(Pass *pass, size_t place, Value *value, Error *error
         return slide(pass, frame, value, error);
     bool is_new = place == 0 || frame.start != pass->slider.frame.start || frame.end != pass->slider.frame.end;
     if (is_new &&
-        !folding_value(pass->folding, pass->order + frame.start, frame.end - frame.start, &pass->last_value, error))
+        !folding_value(pass->folding, pass->places + frame.start, frame.end - frame.start, &pass->last_value, error))
         return false;
     pass->slider.frame = frame;
     *value = pass->last_value;
@@ -130,7 +132,7 @@ static int64_t tile_of(int64_t index, int64_t size, int64_t tiles)
 static void read_place(const Pass *pass, Span span, int64_t place, Value *value)
 {
     if (place >= (int64_t)span.start && place < (int64_t)span.end)
-        *value = vector_get(pass->operands, pass->order[place]);
+        *value = vector_get(pass->operands, place);
 }
 
 /* The functions that take a count, for which NULL gives NULL. */
@@ -138,12 +140,12 @@ static bool counted_value(const Pass *pass, size_t place, Value *value, Error *e
 {
     WindowFunction function = pass->call->function;
     Span partition = pass->partition;
-    Value operand = vector_get(&pass->operands[function != WINDOW_NTILE], pass->order[place]);
+    Value operand = vector_get(&pass->operands[function != WINDOW_NTILE], place);
     int64_t count = (int64_t)CLAMP(operand.integer, -INT64_C(0xFFFFFFFF), INT64_C(0xFFFFFFFF));
     if (operand.is_null)
         return true;
     if (function == WINDOW_LAG || function == WINDOW_LEAD) {
-        *value = vector_get(&pass->operands[2], pass->order[place]);
+        *value = vector_get(&pass->operands[2], place);
         read_place(pass, partition, (int64_t)place + (function == WINDOW_LAG ? -count : count), value);
     } else if (count < 1) {
         return error_set(error, ERROR_INVALID, "ntile and nth_value need a number above 0");
@@ -199,38 +201,56 @@ static bool check_now_and_then(const Pass *pass, size_t place, Error *error)
 static bool enter_partition(Pass *pass, size_t row_count, Error *error)
 {
     const WindowCall *call = pass->call;
-    size_t place = pass->partition.start = pass->partition.end;
-    pass->peer_count = pass->peers = 0;
-    do {
-        if (place == pass->partition.start || !rows_tie(pass, place, call->partition_count, call->key_count))
+    size_t start = pass->partition.end;
+    size_t key_count = needs_peers(call) ? call->key_count - call->partition_count : 0;
+    size_t place = start + 1;
+    pass->peer_starts[0] = (uint32_t)start;
+    pass->peer_count = 1;
+    for (; place < row_count && pass->partitions[place] == pass->partitions[start]; place++) {
+        if (key_count &&
+            rows_compare(pass->columns, place - 1, pass->columns, place, call->keys + call->partition_count, key_count))
             pass->peer_starts[pass->peer_count++] = (uint32_t)place;
-        if (!check_now_and_then(pass, ++place, error))
+        if (!check_now_and_then(pass, place, error))
             return false;
-    } while (place < row_count && rows_tie(pass, place, 0, call->partition_count));
+    }
     pass->peer_starts[pass->peer_count] = (uint32_t)place;
-    pass->partition.end = place;
+    pass->partition = (Span){start, place};
+    pass->peers = 0;
     return true;
 }
 
 static bool start_aggregate(Pass *pass, const Rows *rows, Arena *scratch, Error *error)
 {
     const Expr *aggregate = pass->call->aggregate;
-    if (!fold_is_running(aggregate)) {
-        pass->folding = folding_new(rows->task, rows->arena, aggregate, pass->operands, rows->count, error);
-        return pass->folding;
+    if (fold_is_running(aggregate)) {
+        pass->slider.from_pivot = fold_empty(aggregate);
+        pass->slider.to_pivot = arena_try_alloc(scratch, rows->count * sizeof(Value), error);
+        return pass->slider.to_pivot;
     }
-    pass->slider.from_pivot = fold_empty(aggregate);
-    pass->slider.to_pivot = arena_try_alloc(scratch, rows->count * sizeof(Value), error);
-    return pass->slider.to_pivot;
+    pass->places = arena_try_alloc(scratch, rows->count * sizeof *pass->places, error);
+    for (uint32_t place = 0; pass->places && place < rows->count; place++)
+        pass->places[place] = place;
+    pass->folding =
+        pass->places ? folding_new(rows->task, rows->arena, aggregate, pass->operands, rows->count, error) : NULL;
+    return pass->folding;
 }
 
-static bool compute_call(const WindowCall *call, const Rows *rows, const uint32_t *order, Vector *results, Error *error)
+/* The rows by partition, in any order of partitions, and then by a call's ordering. */
+typedef struct {
+    uint32_t *rows; /* at each place */
+    Vector partitions;
+} Sorted;
+
+static bool compute_call(const WindowCall *call, const Rows *rows, Sorted sorted, Vector *results, Error *error)
 {
     g_autoptr(Arena) scratch = arena_new(rows->task);
-    Vector *columns = ARENA_ARRAY(scratch, Vector, call->column_count);
-    for (size_t i = 0; i < call->column_count; i++)
-        columns[i] = rows->columns[call->columns[i]];
-    Pass pass = {call, rows->task, columns, columns + call->first_operand, .order = order};
+    Vector *columns = ARENA_NEW(scratch, Vector, call->column_count);
+    for (size_t i = needs_peers(call) ? call->partition_count : call->key_count; i < call->column_count; i++) {
+        columns[i] = vector_gather(scratch, &rows->columns[call->columns[i]], sorted.rows, rows->count);
+        if (!task_check(rows->task, error))
+            return false;
+    }
+    Pass pass = {call, rows->task, columns, columns + call->first_operand, .partitions = sorted.partitions.integers};
     pass.peer_starts = arena_try_alloc(scratch, (rows->count + 1) * sizeof(uint32_t), error);
     if (!pass.peer_starts || !fold_make_column(rows->arena, call->type, rows->count, results, error) ||
         (call->function == WINDOW_AGGREGATE && !start_aggregate(&pass, rows, scratch, error)))
@@ -239,29 +259,66 @@ static bool compute_call(const WindowCall *call, const Rows *rows, const uint32_
         if (place == pass.partition.end && !enter_partition(&pass, rows->count, error))
             return false;
         pass.peers += place == pass.peer_starts[pass.peers + 1];
+        size_t later = sorted.rows[MIN(place + PREFETCH_ROWS, rows->count - 1)];
+        __builtin_prefetch((char *)results->data + later * vector_item_bytes(results));
+        __builtin_prefetch(results->nulls + later);
         Value value;
         if (!check_now_and_then(&pass, place, error) || !value_at(&pass, place, &value, error))
             return false;
-        vector_set(results, order[place], value);
+        vector_set(results, sorted.rows[place], value);
     }
     return true;
 }
 
 static bool sorts_alike(const WindowCall *a, const WindowCall *b)
 {
-    bool is_alike = a->key_count == b->key_count;
+    bool is_alike = a->key_count == b->key_count && a->partition_count == b->partition_count;
     for (size_t i = 0; is_alike && i < a->key_count; i++)
         is_alike = a->columns[i] == b->columns[i] && a->keys[i].descending == b->keys[i].descending &&
                    a->keys[i].nulls_first == b->keys[i].nulls_first;
     return is_alike;
 }
 
-static uint32_t *sort_for(const WindowCall *call, const Rows *rows, Error *error)
+/* Numbers sort much faster than the keys that they stand for. */
+static bool number_partitions(const WindowCall *call, const Rows *rows, Arena *scratch, int64_t *results, Error *error)
 {
-    SortKey *keys = ARENA_ARRAY(rows->arena, SortKey, call->key_count);
-    for (size_t i = 0; i < call->key_count; i++)
-        keys[i] = (SortKey){call->columns[i], call->keys[i].descending, call->keys[i].nulls_first};
-    return rows_sort(rows, keys, call->key_count, PLAN_ALL_ROWS, error);
+    PlanColumn *described = ARENA_NEW(scratch, PlanColumn, call->partition_count);
+    Vector *keys = ARENA_ARRAY(scratch, Vector, call->partition_count);
+    uint32_t *numbers = ARENA_ARRAY(scratch, uint32_t, BATCH_ROWS);
+    for (size_t i = 0; i < call->partition_count; i++)
+        described[i].type = rows->columns[call->columns[i]].type;
+    g_autoptr(KeySet) set = key_set_new(rows->task, described, call->partition_count);
+    for (size_t first = 0; first < rows->count; first += BATCH_ROWS) {
+        size_t count = MIN(BATCH_ROWS, rows->count - first);
+        for (size_t i = 0; i < call->partition_count; i++)
+            keys[i] = vector_from(&rows->columns[call->columns[i]], first);
+        if (!key_set_add(set, keys, count, numbers, error))
+            return false;
+        for (size_t row = 0; row < count; row++)
+            results[first + row] = numbers[row];
+    }
+    return true;
+}
+
+static bool sort_for(const WindowCall *call, const Rows *rows, Arena *scratch, Sorted *sorted, Error *error)
+{
+    size_t key_count = 1 + call->key_count - call->partition_count;
+    Rows view = *rows;
+    view.columns = ARENA_ARRAY(scratch, Vector, key_count);
+    SortKey *keys = ARENA_NEW(scratch, SortKey, key_count);
+    view.columns[0] =
+        (Vector){.type = {TYPE_INT, 0}, .data = arena_try_alloc(scratch, rows->count * sizeof(int64_t), error)};
+    for (size_t i = 1; i < key_count; i++) {
+        keys[i] = call->keys[call->partition_count + i - 1];
+        view.columns[i] = rows->columns[call->columns[keys[i].column]];
+        keys[i].column = i;
+    }
+    if (!view.columns[0].data || !number_partitions(call, rows, scratch, view.columns[0].integers, error))
+        return false;
+    sorted->rows = arena_own(scratch, rows_sort(&view, keys, key_count, PLAN_ALL_ROWS, error), memory_free);
+    if (sorted->rows)
+        sorted->partitions = vector_gather(scratch, &view.columns[0], sorted->rows, rows->count);
+    return sorted->rows && task_check(rows->task, error);
 }
 
 static bool window_run(Plan *base, Sink sink, Error *error)
@@ -270,14 +327,16 @@ static bool window_run(Plan *base, Sink sink, Error *error)
     g_autoptr(Rows) rows = rows_collect(plan->input, error);
     if (!rows || rows->count == 0)
         return rows;
+    g_autoptr(Arena) scratch = arena_new(rows->task);
     Vector *results = ARENA_ARRAY(rows->arena, Vector, plan->count);
-    AUTO_MEMORY uint32_t *order = NULL;
+    Sorted sorted = {0};
     for (size_t i = 0; i < plan->count; i++) {
         if (i == 0 || !sorts_alike(&plan->calls[i - 1], &plan->calls[i])) {
-            memory_free(order);
-            order = sort_for(&plan->calls[i], rows, error);
+            arena_reset(scratch);
+            if (!sort_for(&plan->calls[i], rows, scratch, &sorted, error))
+                return false;
         }
-        if (!order || !compute_call(&plan->calls[i], rows, order, &results[i], error))
+        if (!compute_call(&plan->calls[i], rows, sorted, &results[i], error))
             return false;
     }
     return fold_send(rows, results, plan->count, rows->count, sink, error);
