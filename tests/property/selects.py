@@ -21,7 +21,13 @@ FORMS = {
         *("({decimal} + {decimal})", "({decimal} - {int})", "({decimal} * {int!c})", "({decimal} * 0.5)"),
         *("round({decimal}, 1)", "floor({decimal})", "ceil({decimal})", "cast({decimal} as decimal(18, 1))"),
     ],
-    "float": ["({float} + {float})", "({float} * 2)", "({float} - {int})", "floor({float})", "cast({int} as double)"],
+    "float": [
+        "({float} + {float})",
+        "({float} * 2)",
+        "({float} - {int} % 99)",
+        "floor({float})",
+        "cast({int} % 99 as double)",
+    ],
     "text": [
         *("({text} || {text})", "concat({text}, {int})", "upper({text})", "lower({text})", "trim({text})"),
         *("substring({text} from 2 for 3)", "left({text}, 2)", "right({text}, 3)", "replace({text}, 'o', '00')"),
