@@ -91,7 +91,8 @@ static bool read_run(Stream *stream, Slice run, size_t *taken_bytes, Error *erro
     Scan *scan = &chunk.scan;
     *taken_bytes = 0;
     if (input->format == NULL)
-        return pass_line(stream, "the line is no JSON object, and the order of the columns does not cover CSV", error);
+        return pass_line(stream, "the line is no JSON object, and as CSV it would lack some of the cube's columns",
+                         error);
     if (!scan_text(stream->arena, run, input->rules, scan, error) || !scan_index(stream->arena, scan, error))
         return false;
     size_t count = input == &stream->json ? scan->record_count : count_usable(stream, scan);
@@ -139,6 +140,7 @@ static bool open_inputs(Stream *stream, const SourceLayout *layout, Error *error
     stream->csv.names = layout->names;
     stream->csv.name_count = layout->count;
     stream->csv.needs_full_rows = true;
+    stream->csv.allows_missing = layout->allows_missing;
     stream->csv.setting.doubts_points = layout->delimiter == ';';
     if (input_bind(&stream->csv, receiver->columns, receiver->column_count, &unbound))
         stream->csv.format = &csv_format;

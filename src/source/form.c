@@ -71,7 +71,7 @@ static Fit fit_float(const FormRules *rules, const SpelledNumber *number, Column
 
 static Fit learn_marks(const FormRules *rules, const SpelledNumber *number, ColumnForm *form)
 {
-    if (number->is_code && rules->demand != DEMAND_NUMBER && rules->origin != FORM_DECLARED)
+    if (number->is_code && rules->demand == DEMAND_NONE && rules->origin != FORM_DECLARED)
         return FIT_BAD_CODE;
     if (number->decimal_mark && form->decimal_mark && number->decimal_mark != form->decimal_mark)
         return FIT_BAD_MARK;
@@ -191,8 +191,10 @@ static Fit fit_first_value(const FormRules *rules, CellSetting setting, Slice ce
     if (rules->demand == DEMAND_TIME)
         return fit_as(rules, setting, cell, TYPE_DATE, form, value);
     Fit fit = FIT_BAD_TYPE;
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds) && fit == FIT_BAD_TYPE; i++)
-        fit = fit_as(rules, setting, cell, kinds[i], form, value);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds) && fit == FIT_BAD_TYPE; i++) {
+        if (kinds[i] != TYPE_BOOL || rules->demand == DEMAND_NONE)
+            fit = fit_as(rules, setting, cell, kinds[i], form, value);
+    }
     return fit;
 }
 

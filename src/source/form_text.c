@@ -69,6 +69,8 @@ static const char *needed_value(const FormRules *rules, const ColumnForm *form)
         return "a number";
     case TYPE_DATE:
         return rules->origin == FORM_OPEN ? "a date or a time" : "a date";
+    case TYPE_NULL:
+        return rules->demand == DEMAND_TIME ? "a date or a time" : "a number or a time";
     default:
         if (form->epoch_unit_us)
             return form->epoch_unit_us == SECOND_US ? "seconds since 1970" : "milliseconds since 1970";
@@ -80,7 +82,7 @@ static void explain_type(const FormRules *rules, const ColumnForm *form, Slice c
 {
     error_set(error, ERROR_INVALID, "column \"%s\" needs %s, found \"%.*s\"", rules->name, needed_value(rules, form),
               SLICE_SHOWN(cell));
-    if (form->type.kind == TYPE_NULL)
+    if (form->type.kind == TYPE_NULL && rules->demand == DEMAND_TIME)
         error_hint(error, "set date_format, declare it as epoch_s or epoch_ms in [columns], or set bad_rows = reject");
     else if (rules->origin != FORM_OPEN && rules->demand == DEMAND_NONE)
         error_hint(error, "fix the row, give the column another type in [columns], or set bad_rows = reject");

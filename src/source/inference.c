@@ -19,9 +19,11 @@ struct Inference {
 
 static bool meets_demand(Type type, ColumnDemand demand)
 {
-    if (demand == DEMAND_TIME)
-        return type.kind == TYPE_DATE || type.kind == TYPE_TIMESTAMP;
-    return demand == DEMAND_NUMBER ? type_is_number(type) : type.kind != TYPE_NULL;
+    if (type.kind == TYPE_DATE || type.kind == TYPE_TIMESTAMP)
+        return demand != DEMAND_NUMBER;
+    if (type_is_number(type))
+        return demand != DEMAND_TIME;
+    return type.kind != TYPE_NULL && demand == DEMAND_NONE;
 }
 
 static Inferred start_column(const SourceSpec *spec, const SourceColumn *column, TimeFormat time_format)

@@ -143,7 +143,7 @@ static bool bind_column(const Input *input, Binding *binding, bool is_spare, Err
         find_partition(input, binding);
     if (binding->field != FIELD_NONE || binding->constant.data || input->has_open_names || input->has_no_table)
         return true;
-    if (is_spare) {
+    if (is_spare || input->allows_missing) {
         binding->constant = CELL_NULL;
         return true;
     }

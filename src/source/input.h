@@ -82,7 +82,7 @@ struct Input {
     /* CSV. */
     bool pads_cells;        /* a space follows each delimiter */
     bool quotes_everything; /* so "" is the only way to write NULL */
-    bool needs_full_rows;
+    bool needs_full_rows, allows_missing;
     bool ends_with_delimiter; /* its rows do, though its names do not */
     bool starts_with_number;  /* its first column does */
 

@@ -122,7 +122,7 @@ static void match_columns(const Parser *parser, Key *key)
 {
     size_t length = strlen(key->name);
     key->leads_to_column = !parser->bindings && length < JSON_NAME_MAX_BYTES;
-    for (size_t i = 0; i < parser->binding_count; i++) {
+    for (size_t i = 0; parser->bindings && i < parser->binding_count; i++) {
         const char *wanted = parser->bindings[i].name;
         if (name_equal(wanted, key->name) && !key->is_exact) {
             key->column = i;

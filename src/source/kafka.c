@@ -16,8 +16,9 @@
     X(rd_kafka_new) \
     X(rd_kafka_destroy) \
     X(rd_kafka_poll) \
-    X(rd_kafka_topic_new) X(rd_kafka_topic_destroy) X(rd_kafka_queue_new) X(rd_kafka_queue_destroy) \
-        X(rd_kafka_metadata) X(rd_kafka_metadata_destroy) X(rd_kafka_consume_start_queue) X(rd_kafka_consume_stop) \
+    X(rd_kafka_topic_new) \
+    X(rd_kafka_topic_destroy) X(rd_kafka_queue_new) X(rd_kafka_queue_destroy) X(rd_kafka_metadata) \
+        X(rd_kafka_metadata_destroy) X(rd_kafka_consume_start_queue) X(rd_kafka_consume_stop) \
             X(rd_kafka_consume_queue) X(rd_kafka_message_destroy) X(rd_kafka_query_watermark_offsets) \
                 X(rd_kafka_err2str) X(rd_kafka_last_error)
 LIBRARY_DEFINE(rdkafka, "librdkafka.so.1", KAFKA_FUNCTIONS)

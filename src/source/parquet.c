@@ -34,9 +34,10 @@ const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NUL
     X(duckdb_query) \
     X(duckdb_prepare) \
     X(duckdb_prepare_error) \
-    X(duckdb_destroy_prepare) X(duckdb_execute_prepared_streaming) X(duckdb_result_error) X(duckdb_destroy_result) \
-        X(duckdb_column_count) X(duckdb_column_name) X(duckdb_column_logical_type) X(duckdb_destroy_logical_type) \
-            X(duckdb_get_type_id) X(duckdb_decimal_width) X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) \
+    X(duckdb_destroy_prepare) \
+    X(duckdb_execute_prepared_streaming) X(duckdb_result_error) X(duckdb_destroy_result) X(duckdb_column_count) \
+        X(duckdb_column_name) X(duckdb_column_logical_type) X(duckdb_destroy_logical_type) X(duckdb_get_type_id) \
+            X(duckdb_decimal_width) X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) \
                 X(duckdb_struct_type_child_name) X(duckdb_struct_type_child_type) X(duckdb_free) \
                     X(duckdb_stream_fetch_chunk) X(duckdb_destroy_data_chunk) X(duckdb_data_chunk_get_size) \
                         X(duckdb_data_chunk_get_vector) X(duckdb_vector_get_data) X(duckdb_vector_get_validity)

@@ -16,9 +16,10 @@
     X(PQerrorMessage) \
     X(PQsetNoticeProcessor) \
     X(PQsendQueryParams) \
-    X(PQconsumeInput) X(PQisBusy) X(PQgetResult) X(PQresultStatus) X(PQresultErrorField) X(PQclear) X(PQnfields) \
-        X(PQfname) X(PQftype) X(PQgetCopyData) X(PQfreemem) X(PQsendPrepare) X(PQsendDescribePrepared) X(PQgetCancel) \
-            X(PQcancel) X(PQfreeCancel)
+    X(PQconsumeInput) \
+    X(PQisBusy) X(PQgetResult) X(PQresultStatus) X(PQresultErrorField) X(PQclear) X(PQnfields) X(PQfname) X(PQftype) \
+        X(PQgetCopyData) X(PQfreemem) X(PQsendPrepare) X(PQsendDescribePrepared) X(PQgetCancel) X(PQcancel) \
+            X(PQfreeCancel)
 LIBRARY_DEFINE(pq, "libpq.so.5", PQ_FUNCTIONS)
 
 enum { WAIT_MS = 40, CONNECT_LIMIT_S = 30 };

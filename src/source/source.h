@@ -33,8 +33,9 @@ bool source_list(const Source *source, Arena *arena, SourceFile **files, size_t 
 typedef struct {
     const char **names; /* in the first file's order; then those that only later files have */
     size_t count;
-    char delimiter;  /* of the first file; a comma if it has none */
-    bool is_partial; /* rows that were not looked at may have more fields, as in JSON Lines */
+    char delimiter;      /* of the first file; a comma if it has none */
+    bool is_partial;     /* rows that were not looked at may have more fields, as in JSON Lines */
+    bool allows_missing; /* for events: columns that it lacks are NULL in CSV lines, which are otherwise rejected */
 } SourceLayout;
 
 /* Looks at the start of the first and the last few files; with `every_row`, at all that may hold another name. */
@@ -88,8 +89,9 @@ typedef enum {
 
 typedef enum {
     DEMAND_NONE,
-    DEMAND_NUMBER, /* what is summed: never text, and an int while every cell is NULL */
-    DEMAND_TIME,   /* a date or a timestamp */
+    DEMAND_NUMBER,   /* what is summed: never text, and an int while every cell is NULL */
+    DEMAND_TIME,     /* a date or a timestamp */
+    DEMAND_NOT_TEXT, /* a number or a time, whichever its first such value is */
 } ColumnDemand;
 
 typedef struct {

@@ -126,7 +126,7 @@ TEST(packings_that_are_not_read_are_named)
 TEST(a_bad_event_takes_no_other_with_it)
 {
     Reader reader = {COLUMNS({.name = "g"}, {.name = "v", .demand = DEMAND_NUMBER}), .shows_lines = true};
-    SourceLayout layout = {(const char *[]){"g", "v"}, 2, ',', false};
+    SourceLayout layout = {(const char *[]){"g", "v"}, 2, .delimiter = ','};
     ck_assert_str_eq(reader_read_events(&reader, &layout,
                                         "G,V\na,1\n{\"v\": 2.5, \"g\": \"b\"}\n\"open,3\nc,4\n\"d\ne\",5\nhello\n"
                                         "f,x\n{\"v\":\n\"g\",6\n"),
@@ -138,8 +138,17 @@ TEST(a_bad_event_takes_no_other_with_it)
 TEST(json_events_use_points_in_a_cube_with_decimal_commas)
 {
     Reader reader = {COLUMNS({.name = "v", .origin = FORM_RECORDED, .form = {{TYPE_DECIMAL, 3}, .decimal_mark = ','}})};
-    SourceLayout layout = {(const char *[]){"v"}, 1, ';', false};
+    SourceLayout layout = {(const char *[]){"v"}, 1, .delimiter = ';'};
     ck_assert_str_eq(reader_read_events(&reader, &layout, "1.234\n{\"v\":1.234}\n"), "v:decimal(3)\n1234.000\n1.234\n");
+}
+
+TEST(csv_events_may_lack_a_column_only_if_allowed)
+{
+    Reader reader = {COLUMNS({.name = "v"}, {.name = "later"})};
+    SourceLayout layout = {(const char *[]){"v"}, 1, .delimiter = ','};
+    ASSERT_HOLDS(reader_read_events(&reader, &layout, "1\n"), "1! the line is no JSON object");
+    layout.allows_missing = true;
+    ck_assert_str_eq(reader_read_events(&reader, &layout, "1\n"), "v:int later:null\n1|~\n");
 }
 
 TEST(events_name_their_fields)

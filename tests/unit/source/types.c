@@ -72,6 +72,15 @@ TEST(what_is_summed_must_be_a_number)
     ASSERT_BAD("$1\t€2", "another currency", SUMMED);
 }
 
+TEST(what_is_subtracted_must_be_a_number_or_a_time)
+{
+    ASSERT_CELLS("NA\t007", "int\t~\t7", COLUMNS({.name = "c", .demand = DEMAND_NOT_TEXT}));
+    ASSERT_CELLS("2024-01-31", "date\t2024-01-31", COLUMNS({.name = "c", .demand = DEMAND_NOT_TEXT}));
+    ASSERT_BAD("twelve\t1", "data:2: column \"c\" needs a number, found",
+               COLUMNS({.name = "c", .demand = DEMAND_NOT_TEXT}));
+    ASSERT_BAD("true", "needs a number or a time", COLUMNS({.name = "c", .demand = DEMAND_NOT_TEXT}));
+}
+
 TEST(doubtful_marks)
 {
     ASSERT_BAD(
