@@ -135,6 +135,30 @@ static bool check_overlaps(const Build *build, const Survey *survey, const Share
     return true;
 }
 
+/* Rows that are kept must not come again in a file that was cut short or edited. */
+static bool check_repeats(const Build *build, const Survey *survey, const Share *added, Error *error)
+{
+    const SourcesState *sources = &build->state->sources;
+    const Share *held = sources_tally(build->arena, sources, sources->flats, sources->flat_count);
+    for (size_t gone = 0; gone < sources->entry_count; gone++) {
+        const SourceState *old = &sources->entries[gone];
+        if (survey->findings[gone].fate != FATE_VANISHED || span_is_empty(held[gone].times) || !old->openings[1])
+            continue;
+        for (size_t i = 0; i < sources->entry_count; i++) {
+            const SourceState *entry = &sources->entries[i];
+            if (survey->findings[i].fate != FATE_NEW || entry->standing != STANDING_PRESENT ||
+                added[i].times.first_us != held[gone].times.first_us ||
+                memcmp(entry->openings, old->openings, sizeof old->openings) != 0)
+                continue;
+            error_set(error, ERROR_INVALID, "the file starts with rows that history = keep holds from \"%s\"",
+                      old->name);
+            error_hint(error, "\"forget #%" PRIu32 "\" lets it replace them, and \"build force\" counts both", old->id);
+            return error_place(error, entry->name, 0);
+        }
+    }
+    return true;
+}
+
 static Share *tally_added(const Build *build, const FlatState *flats, size_t count)
 {
     size_t first = count;
@@ -199,10 +223,13 @@ bool history_settle(Build *build, const Survey *survey, Reread reread, const Loa
     const Share *before = sources_tally(build->arena, sources, old->flats, old->flat_count);
     const Share *added = tally_added(build, sources->flats, sources->flat_count);
     record_parts(build, load, added);
-    bool may_be_ambiguous = build->definition->source.history == HISTORY_UNSET && keeps_time_column(build);
+    History history = build->definition->source.history;
+    bool may_be_ambiguous = history == HISTORY_UNSET && keeps_time_column(build);
+    bool may_repeat = history == HISTORY_KEEP && !build->request->force;
     return (!may_be_ambiguous || check_rewrites(build, survey, before, added, error)) &&
            copies_remove(build, survey, load, error) &&
            (!may_be_ambiguous || check_overlaps(build, survey, before, added, error)) &&
+           (!may_repeat || check_repeats(build, survey, added, error)) &&
            (!reread.range || keep_to_range(build, *reread.range, error));
 }
 

@@ -19,6 +19,8 @@ column = t
 [dimensions]
 id
 g
+[extended]
+latest = g, last
 [measures]
 v = sum(v)
 users = count(distinct g)
@@ -26,7 +28,7 @@ users = count(distinct g)
 [cuboid groups]
 dimensions = g
 """
-HEADER = "t,id,g,w,v\n"
+HEADER = "t,id,g,latest,w,v\n"
 
 
 def read_result(cube, path):
@@ -79,7 +81,7 @@ class Logrotate(MountTest):
 
 
 def parse_rows(text):
-    return [(int(id_), g, Decimal(v)) for _, id_, g, _, v in (line.split(",") for line in text.splitlines()[1:])]
+    return [(int(id_), g, Decimal(v), t) for t, id_, g, *_, v in (line.split(",") for line in text.splitlines()[1:])]
 
 
 @dataclass
@@ -121,9 +123,11 @@ class World:
         return self.counter
 
     def line(self, year, day=None):
+        """No two have the same time."""
         value = self.random.choice([self.random.randint(1, 99)] * 30 + ["0.5", "1.25"])
         day = day or f"{self.random.randint(1, 12):02}-{self.random.randint(1, 28):02}"
-        return f"{year}-{day},{self.number()},g{self.random.randint(0, self.counter // 4)},1,{value}\n"
+        id_ = self.number()
+        return f"{year}-{day} 12:00:00.{id_:06},{id_},g{self.random.randint(0, id_ // 4)},n{id_},1,{value}\n"
 
     def lines(self, year):
         return "".join(self.line(year) for _ in range(self.random.choice([1, 2, 5, 300])))
@@ -132,7 +136,7 @@ class World:
         return self.box.write(f"{self.name}/{self.random.randint(0, 99)}-{self.number()}{suffix}", "")
 
     def fill(self, log):
-        log.text = HEADER + self.line(log.year, "06-15") + self.lines(log.year)
+        log.text = HEADER + self.line(log.year, "03-01") + self.line(log.year, "09-01") + self.lines(log.year)
         log.save()
 
     def create(self, _=None):
@@ -207,10 +211,12 @@ class RandomHistories(MountTest):
     def check_rows(self, world):
         rows = world.rows()
         found = read_result(world.cube, "select/v/by/id,g.csv")
-        self.assertEqual([(int(id_), g, Decimal(v)) for id_, g, v in found], sorted(rows))
-        sums = Counter()
-        for _, g, v in rows:
+        self.assertEqual([(int(id_), g, Decimal(v)) for id_, g, v in found], sorted(row[:3] for row in rows))
+        sums, latest = Counter(), {}
+        for id_, g, v, _ in sorted(rows, key=lambda row: row[3]):
             sums[g] += v
+            latest[g] = f"n{id_}"
+        self.assertEqual({g: name for g, name, _ in read_result(world.cube, "select/v/by/g,latest.csv")}, latest)
         self.assertEqual({g: Decimal(v) for g, v in read_result(world.cube, "select/v/by/g.csv")}, sums)
         self.assertEqual(read_result(world.cube, "select/users/total.csv"), [[str(len(sums))]])
         self.assertIn("state: ready", (world.cube / "status").read_text())
