@@ -1,0 +1,85 @@
+#!/usr/bin/env python3
+"""What the mount itself costs, on the star schema:  mount.py DATA_DIR   (cuboidfs must be on PATH)"""
+
+import itertools
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from peer import HERE, timed
+from race import Store
+
+SMALL = "d_year/1993/lo_discount/1..3/lo_quantity/..24/select/discounted/total.csv"
+LARGE = "select/revenue/by/c_city,s_city,d_yearmonth.csv"
+READS = 5000
+
+
+def read(path):
+    fd = os.open(path, os.O_RDONLY)
+    while os.read(fd, 1 << 16):
+        pass
+    os.close(fd)
+
+
+def read_times(paths):
+    return [timed(lambda path=path: read(path)) for path in paths]
+
+
+def report(name, value, unit):
+    print(f"{name:52}{value:10.1f} {unit}", flush=True)
+
+
+def new_last_names(cube):
+    """Small queries that differ only in how they spell a column, so that nothing but the last name is new."""
+    letters = [{letter, letter.upper()} for letter in "d_yearmonthnum"]
+    names = itertools.islice(itertools.product(*letters), READS)
+    return [f"{cube}/query/d_yearmonthnum/199401/select/discounted/by/{''.join(name)}.csv" for name in names]
+
+
+def small_reads(cube):
+    report("first query after the mount", read_times([f"{cube}/query/{SMALL}"])[0] * 1e3, "ms")
+    report("a small query", statistics.median(read_times([f"{cube}/query/{SMALL}"] * READS)) * 1e6, "us")
+    paths = [f"{cube}/query/{SMALL.replace('1993', f'1993,{-i}')}" for i in range(READS)]
+    report("the same, below seven new folders", statistics.median(read_times(paths)) * 1e6, "us")
+    report("one reader, only the last name new", READS / sum(read_times(new_last_names(cube))), "queries/s")
+
+
+def cached_reads(cube):
+    (cube / "../../config.ini").write_text("query.cache = 1G\n")
+    report("a cached result", statistics.median(read_times([f"{cube}/query/{SMALL}"] * READS)) * 1e6, "us")
+    large = cube / "query" / LARGE
+    megabytes = large.stat().st_size / 1e6
+    seconds = timed(lambda: subprocess.run(["cat", large], stdout=subprocess.DEVNULL, check=True))
+    report(f"cat of a cached result of {megabytes:.0f} MB", megabytes / seconds, "MB/s")
+    (cube / "../../config.ini").write_text("query.cache = 0\n")
+
+
+def reads_during_a_build(cube):
+    other = cube.parent / "other"
+    other.mkdir()
+    shutil.copyfile(HERE / "ssb/cube.ini", other / "cube.ini")
+    seconds = []
+    with subprocess.Popen(["sh", "-c", "echo build > control"], cwd=other) as build:
+        while build.poll() is None:
+            seconds += read_times([f"{cube}/query/{SMALL}"])
+            time.sleep(0.002)
+    report("a small query during a build, 99th percentile", statistics.quantiles(seconds, n=100)[98] * 1e3, "ms")
+
+
+def main(data):
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store(scratch, (HERE / "ssb/cube.ini").read_text(), Path(data).resolve())
+        store.build()
+        with store.mounted() as cube:
+            small_reads(cube)
+            cached_reads(cube)
+            reads_during_a_build(cube)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
