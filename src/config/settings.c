@@ -67,6 +67,8 @@ static bool refuse_unknown(const char *key, Error *error)
     for (size_t i = 0; i < setting_row_count; i++)
         keys[i] = setting_rows[i].key;
     error_set(error, ERROR_INVALID, "unknown setting \"%s\"", key);
+    if (g_str_equal(key, "build.engine") || g_str_has_prefix(key, "spark-conf."))
+        return error_hint(error, "remove it: builds always run on this machine");
     error_hint(error, "effective.ini lists every setting");
     return error_suggest(error, key, keys, setting_row_count);
 }

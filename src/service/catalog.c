@@ -94,6 +94,19 @@ static bool notice_change(void *context, G_GNUC_UNUSED const char *name, G_GNUC_
     return true;
 }
 
+static Entry *known_entry(CuboidfsStore *store, const char *name)
+{
+    LOCK_SCOPE(&store->lock);
+    return g_hash_table_lookup(store->entries, name);
+}
+
+static bool notice_cube(void *context, const char *name, uint32_t mask)
+{
+    Entry *top = context, *entry = name ? known_entry(top->store, name) : top;
+    top->listing_count++;
+    return !entry || notice_change(entry, name, mask);
+}
+
 static bool notice_edit(void *context, const char *name, uint32_t mask)
 {
     Entry *entry = context;
@@ -109,17 +122,20 @@ static bool watch_folders(Entry *entry)
     const CuboidfsStore *store = entry->store;
     if (!watcher_add(store->watcher, entry->path, EDIT_EVENTS, notice_edit, entry))
         return false;
-    g_autofree char *cubes = entry->name ? NULL : g_build_filename(store->path, "cubes", NULL);
-    const char *second = cubes ? cubes : folder_generations_path(entry->folder);
+    if (!entry->name) {
+        g_autofree char *cubes = g_build_filename(store->path, "cubes", NULL);
+        return watcher_add(store->watcher, cubes, NAME_EVENTS, notice_cube, entry);
+    }
     Error ignored;
-    if (entry->name && !store->options.read_only && !g_file_test(second, G_FILE_TEST_EXISTS))
-        file_make_folders(second, &ignored);
-    return watcher_add(store->watcher, second, cubes ? NAME_EVENTS : IN_CREATE | IN_MOVED_TO, notice_change, entry);
+    const char *generations = folder_generations_path(entry->folder);
+    if (!store->options.read_only && !g_file_test(generations, G_FILE_TEST_EXISTS))
+        file_make_folders(generations, &ignored);
+    return watcher_add(store->watcher, generations, IN_CREATE | IN_MOVED_TO, notice_change, entry);
 }
 
 static uint64_t change_count(const Entry *entry)
 {
-    return entry->change_count + (entry->name ? entry->store->top->change_count : 0);
+    return entry->change_count + (entry->name ? entry->store->top->change_count : entry->listing_count);
 }
 
 static View *cached_view(Entry *entry)
@@ -211,12 +227,6 @@ View *entry_tend(Entry *entry, bool *is_unsettled)
     return view;
 }
 
-static Entry *known_entry(CuboidfsStore *store, const char *name)
-{
-    LOCK_SCOPE(&store->lock);
-    return g_hash_table_lookup(store->entries, name);
-}
-
 static Entry *find_entry(CuboidfsStore *store, const char *name)
 {
     Entry *entry = known_entry(store, name);
@@ -256,6 +266,12 @@ GPtrArray *catalog_views(CuboidfsStore *store, ViewTiming timing)
             g_ptr_array_add(views, view);
     }
     return views;
+}
+
+void catalog_discover(const View *top)
+{
+    for (char **name = top->cube_names; *name; name++)
+        find_entry(top->entry->store, *name);
 }
 
 GPtrArray *catalog_entries(CuboidfsStore *store)

@@ -30,7 +30,7 @@ typedef struct {
     ReportTotals totals;
 
     Arena *arena;
-    uint64_t top_version;
+    uint64_t config_version; /* of the top level's view when config.ini last changed */
     _Atomic unsigned references;
     _Atomic bool leaves_files; /* a newer generation has replaced its cube */
 } View;
@@ -43,7 +43,8 @@ struct Entry {
     Folder *folder;
     WantedLog *wanted;
     _Atomic uint64_t change_count;
-    _Atomic bool has_backlog; /* ingested rows that an earlier process left */
+    _Atomic uint64_t listing_count; /* of the top level: changes in cubes/, which concern no other cube */
+    _Atomic bool has_backlog;       /* ingested rows that an earlier process left */
 
     uint64_t tended_version; /* the keeper's own */
 
@@ -83,6 +84,8 @@ View *entry_tend(Entry *entry, bool *is_unsettled);
 /* The folder with a cube's stored files; g_free it. */
 char *catalog_data_path(const CuboidfsStore *store, const char *name);
 
+/* Makes an entry for each cube that the top level lists. */
+void catalog_discover(const View *top);
 /* Of every cube that was ever seen. */
 GPtrArray *catalog_entries(CuboidfsStore *store);
 

@@ -121,10 +121,10 @@ static DocumentState keep_if_settled(Document *document, bool is_open)
 DocumentState document_refresh(Document *document, bool *changed)
 {
     Error error;
-    g_autoptr(File) guests_held = guests_hold_off(document->store);
+    g_autoptr(File) hold = NULL;
     uint64_t event_count = document->event_count;
     g_autofree char *text = NULL;
-    bool is_read = text_file_load(document->path, &text, &error);
+    bool is_read = guests_hold_off(document->store, &hold, &error) && text_file_load(document->path, &text, &error);
     watcher_catch_up(document->store->watcher);
     bool is_open = is_being_written(document) || document->event_count != event_count;
     if (!is_read) {

@@ -36,10 +36,10 @@ static File *lock_guests(const CuboidfsStore *store, int operation, Error *error
     return g_steal_pointer(&folder);
 }
 
-File *guests_hold_off(const CuboidfsStore *store)
+bool guests_hold_off(const CuboidfsStore *store, File **hold, Error *error)
 {
-    Error ignored;
-    return lock_guests(store, LOCK_SH, &ignored);
+    *hold = lock_guests(store, LOCK_SH, error);
+    return *hold || cuboidfs_error_errno(error) == ENOENT;
 }
 
 /* A missing file counts as an empty one, as it does for a judge. NULL if it cannot be read. */
@@ -192,12 +192,15 @@ const char *const *guest_roots(const CuboidfsStore *store, const Settings *setti
     return roots;
 }
 
-void guest_confine(const Entry *entry, const Settings *settings, Arena *arena, BuildSite *site)
+bool guest_confine(const Entry *entry, const Settings *settings, Arena *arena, BuildSite *site, Error *error)
 {
-    Error ignored;
     g_autofree char *file = paths_path(entry), *known = NULL;
-    if (!text_file_load(file, &known, &ignored) || !known)
-        return;
+    site->confined_paths = site->roots = NULL;
+    if (!text_file_load(file, &known, error))
+        return false;
+    if (!known)
+        return true;
     site->confined_paths = arena_own(arena, g_strsplit(known, "\n", -1), (void (*)(void *))g_strfreev);
     site->roots = guest_roots(entry->store, settings, arena);
+    return true;
 }

@@ -8,15 +8,15 @@
 #include "base/file.h"
 #include "service/catalog.h"
 
-/* Until the file is closed, no guest's edit is under way in any process. May return NULL. */
-File *guests_hold_off(const CuboidfsStore *store);
+/* Until `hold` is closed, no guest's edit is under way in any process. It is NULL for a store that has no data. */
+bool guests_hold_off(const CuboidfsStore *store, File **hold, Error *error);
 
 /* Both pass any text that no guest wrote. Call them while guests are held off. */
 bool guest_judge_settings(const Document *document, const char *text, const Settings *settings, Error *error);
 bool guest_judge_definition(Entry *entry, const char *text, const Definition *definition, Error *error);
 
 /* Sets the site's confined paths and roots. */
-void guest_confine(const Entry *entry, const Settings *settings, Arena *arena, BuildSite *site);
+bool guest_confine(const Entry *entry, const Settings *settings, Arena *arena, BuildSite *site, Error *error);
 
 /* server.source_roots, absolute and with links resolved. */
 const char *const *guest_roots(const CuboidfsStore *store, const Settings *settings, Arena *arena);

@@ -248,7 +248,7 @@ bool job_resume(Jobs *jobs, Job *job, File *file, Error *error)
 {
     g_autoptr(File) held = file;
     g_autoptr(View) view = catalog_view(jobs->store, job->record.cube, VIEW_NOW, error);
-    job->was_alive = false;
+    job->may_resume = false;
     if (!view)
         return false;
     job->record.state = JOB_QUEUED;

@@ -1,6 +1,7 @@
 #include "service/job_table.h"
 
 #include "service/job_work.h"
+#include "service/presence.h"
 
 #define CANCEL_WAIT_US (5 * SECOND_US)
 #define CANCEL_POLL_US (SECOND_US / 50)
@@ -63,6 +64,7 @@ static Job *add(Jobs *jobs, JobRecord record)
 {
     Job *job = g_new0(Job, 1);
     job->record = record;
+    job->may_resume = jobs->is_loaded;
     g_ptr_array_add(jobs->all, job);
     jobs->last_id = record.id;
     return job;
@@ -94,11 +96,11 @@ static int64_t last_id_on_disk(const Jobs *jobs)
 static void load_first(Jobs *jobs)
 {
     int64_t last_id = last_id_on_disk(jobs);
-    jobs->is_loaded = true;
     jobs->last_id = jobs->store->options.serve ? MAX(last_id - JOBS_KEPT_MAX, 0) : last_id;
     if (last_id > JOBS_KEPT_MAX && !jobs->store->options.read_only)
         remove_files(jobs, last_id - JOBS_KEPT_MAX);
     load_through(jobs, last_id);
+    jobs->is_loaded = true;
 }
 
 static void give_up(Jobs *jobs, Job *job, const File *file)
@@ -121,7 +123,9 @@ static void give_up(Jobs *jobs, Job *job, const File *file)
 static bool is_worth_resuming(const Jobs *jobs, const Job *job)
 {
     const JobKind *kind = job_kind(job->record.verb);
-    return job->was_alive && kind && kind->build_verb != BUILD_PURGE && !has_file(jobs, job->record.id, "cancel");
+    bool has_taker = !jobs->store->options.read_only || presence_has_others(jobs->store);
+    return has_taker && job->may_resume && kind && kind->build_verb != BUILD_PURGE &&
+           !has_file(jobs, job->record.id, "cancel");
 }
 
 static void follow_foreign(Jobs *jobs, Job *job)
@@ -130,7 +134,7 @@ static void follow_foreign(Jobs *jobs, Job *job)
     g_autoptr(File) file = job_record_claim(jobs->store, job->record.id);
     job_record_load(jobs->store, &job->record);
     if (!file)
-        job->was_alive = true;
+        job->may_resume = true;
     if (!file || job_is_over(&job->record))
         return;
     if (!is_worth_resuming(jobs, job))

@@ -7,8 +7,8 @@ typedef struct OwnJob OwnJob;
 
 typedef struct {
     JobRecord record;
-    OwnJob *own;    /* while this engine runs it */
-    bool was_alive; /* another engine was seen to hold it */
+    OwnJob *own;     /* while this engine runs it */
+    bool may_resume; /* another engine had it during this one's life */
 } Job;
 
 struct Jobs {

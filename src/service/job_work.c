@@ -86,7 +86,8 @@ static bool prepare(Entry *entry, const JobOrder *order, Arena *arena, BuildRequ
         return false;
     request->settings = arena_own(arena, (void *)settings_ref(view->settings), (void (*)(void *))settings_unref);
     request->site = view->site;
-    guest_confine(entry, view->settings, arena, &request->site);
+    if (!guest_confine(entry, view->settings, arena, &request->site, error))
+        return false;
     budget_set_limit(task_budget(request->task), view->settings->build.memory_bytes);
     if (order->kind->build_verb == BUILD_OPTIMIZE) {
         request->recent = entry->wanted;

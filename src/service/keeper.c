@@ -32,7 +32,7 @@ static bool tend(Keeper *keeper)
     bool is_unsettled = false;
     g_autoptr(View) top = entry_tend(store->top, &is_unsettled);
     if (is_new(top))
-        g_ptr_array_unref(catalog_views(store, VIEW_NOW));
+        catalog_discover(top);
     uint64_t cache_bytes = settings_cache_bytes(top->settings);
     g_autoptr(GPtrArray) entries = catalog_entries(store);
     for (unsigned i = 0; i < entries->len && !keeper->is_stopped; i++) {
@@ -60,6 +60,7 @@ Keeper *keeper_start(CuboidfsStore *store, Error *error)
 {
     Keeper *keeper = g_new0(Keeper, 1);
     keeper->store = store;
+    jobs_tend(store->jobs);
     if (!thread_start(&keeper->thread, run, keeper, error))
         g_clear_pointer(&keeper, g_free);
     return keeper;

@@ -6,13 +6,22 @@
 #include "service/journal.h"
 #include "service/run.h"
 
+enum { PAGE_FLUSH_BYTES = 1 << 20 };
+
+static bool flush(Page *page, Error *error)
+{
+    bool is_written = result_write(page->writer, page->text->str, page->text->len, error);
+    g_string_truncate(page->text, 0);
+    return is_written;
+}
+
 bool page_add_row(Page *page, const char *const *cells, size_t count, Error *error)
 {
     g_auto(Buffer) line = {0};
     if (!csv_append_row(&line, cells, count, error))
         return false;
     g_string_append_len(page->text, line.data, (gssize)line.length);
-    return true;
+    return page->text->len < PAGE_FLUSH_BYTES || flush(page, error);
 }
 
 const char *page_number(Page *page, uint64_t number)
@@ -44,35 +53,43 @@ static bool effective_print(Page *page, G_GNUC_UNUSED Error *error)
     return true;
 }
 
+typedef enum {
+    OF_TOP,
+    OF_CUBE,
+    OF_BUILD, /* of a cube, and the same for as long as its view is; `ls -l` finds it in the cache */
+} Subject;
+
 typedef struct {
     const char *name;
-    bool of_cube;
     bool (*print)(Page *page, Error *error);
+    Subject subject;
     ViewTiming timing;
 } Report;
 
+/* clang-format off */
 static const Report reports[] = {
-    {"control", false, help_print, VIEW_NOW},
-    {"errors.log", false, errors_print, VIEW_WRITTEN},
-    {"jobs.csv", false, jobs_print, VIEW_NOW},
-    {"metrics.txt", false, metrics_print, VIEW_NOW},
-    {"running.csv", false, running_print, VIEW_NOW},
-    {"servers.csv", false, servers_print, VIEW_NOW},
-    {"columns.csv", true, columns_print, VIEW_NOW},
-    {"control", true, help_print, VIEW_NOW},
-    {"cuboids.csv", true, cuboids_print, VIEW_NOW},
-    {"cuboids.svg", true, lattice_print, VIEW_NOW},
-    {"effective.ini", true, effective_print, VIEW_SAVED},
-    {"rejects.csv", true, rejects_print, VIEW_NOW},
-    {"segments.csv", true, segments_print, VIEW_NOW},
-    {"sources.csv", true, sources_print, VIEW_NOW},
-    {"status", true, status_print, VIEW_WRITTEN},
+    {"control", help_print, OF_TOP, VIEW_NOW},
+    {"errors.log", errors_print, OF_TOP, VIEW_WRITTEN},
+    {"jobs.csv", jobs_print, OF_TOP, VIEW_NOW},
+    {"metrics.txt", metrics_print, OF_TOP, VIEW_NOW},
+    {"running.csv", running_print, OF_TOP, VIEW_NOW},
+    {"servers.csv", servers_print, OF_TOP, VIEW_NOW},
+    {"columns.csv", columns_print, OF_BUILD, VIEW_NOW},
+    {"control", help_print, OF_CUBE, VIEW_NOW},
+    {"cuboids.csv", cuboids_print, OF_CUBE, VIEW_NOW},
+    {"cuboids.svg", lattice_print, OF_CUBE, VIEW_NOW},
+    {"effective.ini", effective_print, OF_CUBE, VIEW_SAVED},
+    {"rejects.csv", rejects_print, OF_BUILD, VIEW_NOW},
+    {"segments.csv", segments_print, OF_BUILD, VIEW_NOW},
+    {"sources.csv", sources_print, OF_BUILD, VIEW_NOW},
+    {"status", status_print, OF_CUBE, VIEW_WRITTEN},
 };
+/* clang-format on */
 
 const char *cuboidfs_report_name(bool of_cube, unsigned index)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
-        if (reports[i].of_cube == of_cube && index-- == 0)
+        if ((reports[i].subject != OF_TOP) == of_cube && index-- == 0)
             return reports[i].name;
     return NULL;
 }
@@ -80,9 +97,21 @@ const char *cuboidfs_report_name(bool of_cube, unsigned index)
 static const Report *find_report(bool of_cube, const char *name, Error *error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
-        if (reports[i].of_cube == of_cube && g_str_equal(reports[i].name, name))
+        if ((reports[i].subject != OF_TOP) == of_cube && g_str_equal(reports[i].name, name))
             return &reports[i];
     error_set(error, ERROR_UNKNOWN_NAME, "there is no generated file \"%s\"", name);
+    return NULL;
+}
+
+static const CuboidfsResult *print(CuboidfsRequest *request, const Report *report, const View *view, Error *error)
+{
+    g_autoptr(Arena) arena = arena_new(NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_auto(ResultWriter) writer = {.store = request->store};
+    Page page = {request, view, arena, text, &writer};
+    if (report->print(&page, error) && flush(&page, error))
+        return result_finish(&writer, g_get_real_time());
+    request_fail(request, error);
     return NULL;
 }
 
@@ -93,12 +122,15 @@ const CuboidfsResult *cuboidfs_report(CuboidfsRequest *request, const char *cube
     g_autoptr(View) view = report ? access_view(request, cube, CUBOIDFS_READ, report->timing, error) : NULL;
     if (!view)
         return NULL;
-    g_autoptr(Arena) arena = arena_new(NULL);
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (report->print(&(Page){request, view, arena, text}, error))
-        return result_of_text(text->str, text->len);
-    request_fail(request, error);
-    return NULL;
+    if (report->subject != OF_BUILD)
+        return print(request, report, view, error);
+    /* No query path starts with a slash. */
+    g_autofree char *path = g_strconcat("/", name, NULL);
+    CacheKey key = {view->version, path};
+    const CuboidfsResult *result = cache_find(request->store->cache, key);
+    if (!result && (result = print(request, report, view, error)))
+        run_keep(request->store, view->settings, key, result, 0);
+    return result;
 }
 
 char **cuboidfs_job_logs(CuboidfsRequest *request, CuboidfsError *error)

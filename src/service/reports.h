@@ -2,13 +2,15 @@
 #pragma once
 
 #include "service/catalog.h"
+#include "service/result.h"
 
 /* What a generated file is written from and to. */
 typedef struct {
     CuboidfsRequest *request;
     const View *view;
     Arena *arena;
-    GString *text;
+    GString *text; /* what is not yet in the writer */
+    ResultWriter *writer;
 } Page;
 
 /* Adds a line of CSV. A NULL cell is empty. */

@@ -70,17 +70,24 @@ Output run_output(Run *run)
     return (Output){result_write, &run->writer, run->settings->query.max_result_bytes};
 }
 
+void run_keep(CuboidfsStore *store, const Settings *settings, CacheKey key, const CuboidfsResult *result,
+              int64_t expires_us)
+{
+    uint64_t limit_bytes = settings_cache_bytes(settings);
+    if (!limit_bytes)
+        return;
+    cache_add(store->cache, key, result, expires_us, limit_bytes);
+    /* The keeper lets go of an oversize result. */
+    if (result->size_bytes > limit_bytes / 2)
+        watcher_wake(store->watcher);
+}
+
 const CuboidfsResult *run_finish(Run *run, CacheKey key, int64_t changed_us, int64_t tick_us)
 {
     int64_t ticked_us = run->query.uses_clock ? run->query.now_us - run->query.now_us % tick_us : 0;
     const CuboidfsResult *result = result_finish(&run->writer, MAX(changed_us, ticked_us));
-    uint64_t limit_bytes = settings_cache_bytes(run->settings);
     run->store->counters.queries++;
-    if (!limit_bytes)
-        return result;
-    cache_add(run->store->cache, key, result, ticked_us ? ticked_us + tick_us : 0, limit_bytes);
-    if (result->size_bytes > limit_bytes / 2)
-        watcher_wake(run->store->watcher);
+    run_keep(run->store, run->settings, key, result, ticked_us ? ticked_us + tick_us : 0);
     return result;
 }
 

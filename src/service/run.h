@@ -27,6 +27,10 @@ Output run_output(Run *run);
 /* Makes the result and caches it. If the query used the clock, it holds only until the next multiple of `tick_us`. */
 const CuboidfsResult *run_finish(Run *run, CacheKey key, int64_t changed_us, int64_t tick_us);
 
+/* Caches a result, if these settings have a cache. */
+void run_keep(CuboidfsStore *store, const Settings *settings, CacheKey key, const CuboidfsResult *result,
+              int64_t expires_us);
+
 /* A new reference, or NULL. */
 const CuboidfsResult *run_find_cached(CuboidfsStore *store, CacheKey key);
 

@@ -110,7 +110,7 @@ static View *view_new(Entry *entry, const View *old, const View *top)
     view->references = 1;
     view->entry = entry;
     view->version = ++last_version;
-    view->top_version = top ? top->version : 0;
+    view->config_version = top ? top->config_version : view->version;
     take_files(view, old);
     take_settings(view, top);
     if (!top) {
@@ -121,7 +121,9 @@ static View *view_new(Entry *entry, const View *old, const View *top)
                              .store_path = entry->store->path,
                              .ingest_path = entry->ingest_path,
                              .folder = entry->folder};
-    guest_confine(entry, view->settings, arena, &view->site);
+    /* A job, which reads files and does not only list them, does this again and heeds a failure. */
+    Error ignored;
+    guest_confine(entry, view->settings, arena, &view->site, &ignored);
     return view;
 }
 
@@ -135,9 +137,12 @@ View *view_renew(Entry *entry, View *old, const View *top, bool files_changed)
     g_auto(GStrv) names = top ? NULL : folder_names(cubes);
     if (old && !files_changed && old->exists == exists && old->cube == cube &&
         (cube || old->cube_error->code == error.code) &&
-        (top ? old->top_version == top->version : g_strv_equal((const char **)names, (const char **)old->cube_names)))
+        (top ? old->config_version == top->config_version
+             : g_strv_equal((const char **)names, (const char **)old->cube_names)))
         return NULL;
     View *view = view_new(entry, old, top);
+    if (!top && old && !files_changed)
+        view->config_version = old->config_version;
     view->cube_names = g_steal_pointer(&names);
     view->exists = exists;
     view->cube = g_steal_pointer(&cube);

@@ -117,6 +117,7 @@ TEST(a_result_is_cached_until_its_data_or_settings_change)
     ASSERT_OK(cuboidfs_control(request, "c", "build", &test_error));
     CuboidfsResult first = total();
     ASSERT_OK(cuboidfs_control(request, "c", "build", &test_error));
+    ASSERT_OK(cuboidfs_cube_make(request, "unrelated", &test_error));
     ck_assert_uint_eq(total().id, first.id);
 
     test_write_file("data.csv", "g,v\na,1\nb,2\nc,4\n");
@@ -132,6 +133,20 @@ TEST(a_result_is_cached_until_its_data_or_settings_change)
     test_write_file(OVERRIDE, "query.cache = 0");
     uint64_t uncached_id = total().id;
     ck_assert(uncached_id != second.id && total().id != uncached_id);
+    close_store();
+}
+
+TEST(data_outlives_its_folder)
+{
+    start("");
+    ASSERT_OK(cuboidfs_control(request, "c", "build", &test_error));
+    ck_assert_int_eq(rename(path_of("cubes/c"), path_of("cubes/d")), 0);
+    ASSERT_FAILS(cuboidfs_permits(request, "c", CUBOIDFS_READ, &test_error), "no cube");
+    ck_assert(g_str_has_prefix(text_of(cuboidfs_report(request, "d", "status", &test_error)), "state: empty"));
+    ck_assert_int_eq(rename(path_of("cubes/d"), path_of("cubes/c")), 0);
+    ck_assert_str_eq(total().data, "v\n3\n");
+    test_write_file(OVERRIDE, "storage.codec = zstd\n");
+    assert_codec("zstd");
     close_store();
 }
 
