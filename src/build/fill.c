@@ -7,8 +7,9 @@ enum {
     PASS_RUNS_MAX = 64, /* each holds an open file and its own buffers */
     /* Reading a parent costs more for each row than joining a pass over the flat table that runs anyway. */
     PARENT_SHRINK_MIN = 3,
-    /* A run is merged with the newer ones once it is less than so many times their size, or is small. */
-    MERGE_RATIO = 8,
+    /* A run is merged with the newer ones once it stands for at most so many times their source rows, or is small.
+     * Going by source rows keeps the cost of merging in step with that of adding them. */
+    MERGE_RATIO = 4,
     SMALL_RUN_ROWS = 32768,
     SMALL_RUN_BYTES = 1 << 20,
 };
@@ -16,6 +17,7 @@ enum {
 typedef struct {
     Shape *shape;
     uint64_t bucket;
+    uint64_t source_rows;
     bool is_merge; /* the rows are the shape's own, and of this bucket */
 } Target;
 
@@ -24,10 +26,10 @@ typedef struct {
     size_t count;
 } Targets;
 
-static void add_buckets(const Stage *stage, Targets *targets, Shape *shape)
+static void add_buckets(const Stage *stage, Targets *targets, Shape *shape, uint64_t source_rows)
 {
     for (uint64_t bucket = 0; bucket < MAX(shape->bucket_count, 1); bucket++)
-        ARENA_PUSH(stage->arena, targets->items, targets->count, (Target){shape, bucket, false});
+        ARENA_PUSH(stage->arena, targets->items, targets->count, (Target){shape, bucket, source_rows, false});
 }
 
 static const Expr *int_constant(Arena *arena, uint64_t integer)
@@ -92,7 +94,7 @@ static bool finish_run(const Stage *stage, Target target, TableWriter *writer, E
     if (!table)
         return false;
     RunState run = {stage_copy_files(stage, table_files(table)), target.bucket, table_row_count(table),
-                    table_bytes(table)};
+                    table_bytes(table), target.source_rows};
     if (run.rows > 0 || !has_bucket(target.shape, target.bucket))
         ARENA_PUSH(stage->arena, target.shape->runs, target.shape->run_count, run);
     return true;
@@ -155,16 +157,16 @@ static bool write_runs_from_cuboid(const Stage *stage, const Shape *source, Targ
 static size_t first_run_to_merge(const Stage *stage, const Shape *shape, uint64_t bucket)
 {
     size_t first = shape->run_count;
-    uint64_t newer_bytes = 0;
+    uint64_t newer_rows = 0;
     for (size_t i = shape->run_count; i-- > 0;) {
         const RunState *run = &shape->runs[i];
         if (run->bucket != bucket)
             continue;
         bool is_small = run->rows <= SMALL_RUN_ROWS && run->bytes <= SMALL_RUN_BYTES;
-        if (newer_bytes > 0 && !stage->job->merge && !is_small && run->bytes > MERGE_RATIO * newer_bytes)
+        if (first < shape->run_count && !stage->job->merge && !is_small && run->source_rows > MERGE_RATIO * newer_rows)
             break;
         first = i;
-        newer_bytes += run->bytes;
+        newer_rows += run->source_rows;
     }
     return first;
 }
@@ -184,21 +186,23 @@ static bool merge_bucket(const Stage *stage, Target target, Error *error)
     stage_log(stage, "cuboid %s: merging %zu runs, %" G_GUINT64_FORMAT " rows", shape->name, merged.run_count,
               shape_rows(&merged));
     *shape = kept;
-    target.is_merge = true;
+    target = (Target){shape, target.bucket, 0, true};
+    for (size_t i = 0; i < merged.run_count; i++)
+        target.source_rows += merged.runs[i].source_rows;
     return write_runs_from_cuboid(stage, &merged, (Targets){&target, 1}, error);
 }
 
 static bool update_built(const Stage *stage, Shapes shapes, Error *error)
 {
-    Targets targets = {0};
-    for (size_t i = 0; i < shapes.count; i++) {
-        if (shapes.items[i].run_count > 0)
-            add_buckets(stage, &targets, &shapes.items[i]);
-    }
     Relation added = stage->cube->flat;
     added.runs = stage->job->added;
     added.run_count = stage->job->added_count;
     uint64_t added_rows = relation_row_count(&added);
+    Targets targets = {0};
+    for (size_t i = 0; i < shapes.count; i++) {
+        if (shapes.items[i].run_count > 0)
+            add_buckets(stage, &targets, &shapes.items[i], added_rows);
+    }
     if (added_rows > 0 && targets.count > 0) {
         stage_log(stage, "adding %" G_GUINT64_FORMAT " rows to the built cuboids", added_rows);
         if (!write_runs(stage, &added, targets, error))
@@ -330,7 +334,7 @@ static bool build_layer(Lattice *lattice, Error *error)
     for (size_t i = 0; i < count; i++) {
         size_t source = lattice->shapes.items[i].run_count == 0 ? find_source(lattice, i) : SIZE_MAX;
         if (source != SIZE_MAX)
-            add_buckets(stage, &by_source[source], &lattice->shapes.items[i]);
+            add_buckets(stage, &by_source[source], &lattice->shapes.items[i], stage->flat_rows);
         if (!task_check(stage->job->task, error))
             return false;
     }

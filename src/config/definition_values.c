@@ -25,9 +25,9 @@ bool read_names(Arena *arena, const IniEntry *entry, void *target, G_GNUC_UNUSED
     return true;
 }
 
-bool read_count(G_GNUC_UNUSED Arena *arena, const IniEntry *entry, void *target, Error *error)
+bool read_count(Arena *arena, const IniEntry *entry, void *target, Error *error)
 {
-    if (g_ascii_string_to_unsigned(entry->value, 10, 1, UINT32_MAX, target, NULL))
+    if (g_ascii_string_to_unsigned(name_unquote(arena, entry->value), 10, 1, UINT32_MAX, target, NULL))
         return true;
     return error_set(error, ERROR_INVALID, "\"%s\" needs a whole number above 0, found \"%s\"", entry->key,
                      entry->value);
@@ -48,9 +48,10 @@ bool read_formula(Arena *arena, const IniEntry *entry, void *target, Error *erro
 }
 
 /* `choices` ends with NULL, and the first stands for `first`. The target is an enum. */
-static bool read_choice(const IniEntry *entry, const char *const *choices, int first, void *target, Error *error)
+static bool read_choice(Arena *arena, const IniEntry *entry, const char *const *choices, int first, void *target,
+                        Error *error)
 {
-    size_t choice = names_find((Names){choices, g_strv_length((char **)choices)}, entry->value);
+    size_t choice = names_find((Names){choices, g_strv_length((char **)choices)}, name_unquote(arena, entry->value));
     if (choice != SIZE_MAX) {
         *(int *)target = first + (int)choice;
         return true;
@@ -61,9 +62,9 @@ static bool read_choice(const IniEntry *entry, const char *const *choices, int f
 }
 
 #define CHOICE_READER(name, first, ...) \
-    bool name(G_GNUC_UNUSED Arena *arena, const IniEntry *entry, void *target, Error *error) \
+    bool name(Arena *arena, const IniEntry *entry, void *target, Error *error) \
     { \
-        return read_choice(entry, (const char *const[]){__VA_ARGS__, NULL}, first, target, error); \
+        return read_choice(arena, entry, (const char *const[]){__VA_ARGS__, NULL}, first, target, error); \
     }
 
 CHOICE_READER(read_format, SOURCE_FORMAT_CSV, "csv", "jsonl", "parquet", "hive", "combined")
@@ -72,10 +73,10 @@ CHOICE_READER(read_bad_rows, BAD_ROWS_FAIL, "fail", "reject")
 CHOICE_READER(read_join, JOIN_LEFT, "left", "inner")
 CHOICE_READER(read_duplicates, DUPLICATES_FAIL, "fail", "first", "last")
 
-bool read_header(G_GNUC_UNUSED Arena *arena, const IniEntry *entry, void *target, Error *error)
+bool read_header(Arena *arena, const IniEntry *entry, void *target, Error *error)
 {
     bool is_present = false;
-    if (!ini_parse_bool(entry->value, &is_present) && !name_equal(entry->value, "none"))
+    if (!ini_parse_bool(name_unquote(arena, entry->value), &is_present))
         return error_set(error, ERROR_INVALID, "\"header\" needs true or false, found \"%s\"", entry->value);
     *(HeaderRule *)target = is_present ? HEADER_PRESENT : HEADER_ABSENT;
     return true;
@@ -248,7 +249,7 @@ bool read_declared_column(Arena *arena, const IniEntry *entry, void *target, Err
         return false;
     DeclaredColumn *column = target;
     *column = (DeclaredColumn){.qualifier = name.qualifier, .name = name.name, .line = entry->line};
-    if (parse_type(entry->value, column))
+    if (parse_type(name_unquote(arena, entry->value), column))
         return true;
     error_set(error, ERROR_INVALID, "\"%s\" is no type", entry->value);
     return error_hint(error,

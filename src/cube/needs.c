@@ -187,6 +187,11 @@ static bool check_declared(const Survey *survey, const DeclaredColumn *declared)
 bool needs_find(Arena *arena, const Definition *definition, const char *cube, Names fact, const Names *lookups,
                 Needs *needs, Error *error)
 {
+    if (fact.count == 0 && definition->measure_count + definition->dimension_count == 0) {
+        error_set(error, ERROR_INVALID, "there is no source to build from");
+        error_hint(error, "set path under [source], then add dimensions and measures");
+        return error_place(error, definition->file, definition->source.line);
+    }
     Survey survey = {{definition, cube, fact, lookups},
                      ARENA_NEW(arena, ColumnNeed, fact.count),
                      ARENA_NEW(arena, ColumnNeed *, definition->lookup_count),

@@ -42,6 +42,7 @@ static const RecordType run_record = RECORD_TYPE(RunState,
     RECORD_NUMBER(RunState, bucket),
     RECORD_NUMBER(RunState, rows),
     RECORD_NUMBER(RunState, bytes),
+    RECORD_NUMBER(RunState, source_rows),
 );
 
 static const RecordType cuboid_record = RECORD_TYPE(CuboidState,

@@ -55,6 +55,7 @@ typedef struct {
     const char *const *files;
     uint64_t bucket; /* runs of different buckets share no value of the bucket key */
     uint64_t rows, bytes;
+    uint64_t source_rows; /* of the flat table, that it was made from */
 } RunState;
 
 typedef struct {

@@ -17,7 +17,7 @@ static const Definition *parse(const char *text)
 TEST(reads_the_file_keys)
 {
     const SourceSpec *source =
-        &parse("[Source]\nPath = \"my files/*.csv\"\nformat = HIVE\nhistory = mirror\nheader = no\n"
+        &parse("[Source]\nPath = \"my files/*.csv\"\nformat = HIVE\nhistory = \"mirror\"\nheader = no\n"
                "columns = a, \"b, c\"\nnull = -, n/a\ndecimal = ,\nbad_rows = reject\n")
              ->source;
     ck_assert_str_eq(source->path, "my files/*.csv");
