@@ -69,8 +69,11 @@ typedef struct {
 
 /* Ascending and stable. `companions`, which may be NULL, move with their codes. */
 bool codes_sort(const MeasureCall *call, Codes codes, int64_t *companions, Error *error);
+/* May move them to the scratch. */
 bool codes_sort_unique(const MeasureCall *call, Codes *codes, Error *error);
-/* Appends the place of each set bit plus `base`, and returns the end. */
+
+enum { CODES_FROM_BITS_SLACK = 3 };
+/* Appends the place of each set bit plus `base`, and returns the end. It overwrites up to the slack after that. */
 int64_t *codes_from_bits(const uint64_t *words, size_t word_count, int64_t base, int64_t *codes);
 
 /* An exact set of codes as bytes. `codes` ascend, are unique and are overwritten. Results are in the scratch. */

@@ -14,15 +14,18 @@ enum {
     CONTAINER_CODES_MIN = 4, /* on average; below that a container's header outweighs its gain */
     CONTAINER_WORDS = 1024,
     ARRAY_CODES_MAX = 4096,
+    SPARSE_CODES_MAX = 512, /* in each container */
+    COOKIE_PLAIN = 12346,
     COOKIE_WITH_RUNS = 12347,
     OFFSETS_CONTAINERS_MIN = 4,
     /* What CRoaring may allocate for a code, which no budget sees. */
     LIBRARY_BYTES_FOR_EACH_CODE = 4,
-    PREFETCH_DISTANCE = 6,
+    PREFETCH_DISTANCE = 20,
     CHECKED_INTERVAL = 1 << 14,
 };
 
 typedef uint16_t Unaligned16 __attribute__((aligned(1), may_alias));
+typedef uint32_t Unaligned32 __attribute__((aligned(1), may_alias));
 typedef uint64_t Unaligned64 __attribute__((aligned(1), may_alias));
 
 /* The first codes that share their high 32 bits. */
@@ -36,12 +39,62 @@ static size_t count_neighbours(const int64_t *codes, size_t count)
     return end;
 }
 
-VECTORIZED static bool suits_bitmap(const int64_t *codes, size_t count)
+typedef struct {
+    size_t container_count;
+    bool is_sparse;
+} Density;
+
+VECTORIZED static Density find_density(const int64_t *codes, size_t count)
 {
-    size_t container_count = 1;
+    size_t container_count = 1, crowded_count = 0;
     for (size_t i = 1; i < count; i++)
         container_count += (codes[i] ^ codes[i - 1]) >> 16 != 0;
-    return count >= CONTAINER_CODES_MIN * container_count;
+    for (size_t i = SPARSE_CODES_MAX; i < count; i++)
+        crowded_count += (codes[i] ^ codes[i - SPARSE_CODES_MAX]) >> 16 == 0;
+    return (Density){container_count, crowded_count == 0};
+}
+
+/* Returns where the bitmap's bytes go. */
+static char *start_bitmap(Buffer *bitmaps, size_t bytes, int64_t high, Error *error)
+{
+    if (!buffer_reserve(bitmaps, bytes + (size_t)2 * VARINT_BYTES_MAX, error))
+        return NULL;
+    char *out = varint_put_signed(varint_put(bitmaps->data + bitmaps->length, bytes), high);
+    bitmaps->length = (size_t)(out - bitmaps->data) + bytes;
+    return out;
+}
+
+VECTORIZED static void take_low_bits(const int64_t *codes, size_t count, Unaligned16 *restrict lows)
+{
+    for (size_t i = 0; i < count; i++)
+        lows[i] = (uint16_t)codes[i];
+}
+
+/* Its containers are all arrays, which are quicker to write down than for the library to allocate. */
+static bool append_sparse_bitmap(const int64_t *codes, size_t count, size_t container_count, Buffer *bitmaps,
+                                 Error *error)
+{
+    size_t header_bytes = 8 + 8 * container_count;
+    Unaligned32 *header = (Unaligned32 *)start_bitmap(bitmaps, header_bytes + 2 * count, codes[0] >> 32, error);
+    if (!header)
+        return false;
+    header[0] = COOKIE_PLAIN;
+    header[1] = (uint32_t)container_count;
+    Unaligned32 *descriptions = header + 2, *offsets = descriptions + container_count;
+    /* For now, where each container ends. */
+    for (size_t i = 0, container = 0; i + 1 < count; i++) {
+        offsets[container] = (uint32_t)i + 1;
+        container += (codes[i] ^ codes[i + 1]) >> 16 != 0;
+    }
+    offsets[container_count - 1] = (uint32_t)count;
+    for (size_t container = 0, first = 0; container < container_count; container++) {
+        size_t end = offsets[container];
+        descriptions[container] = (uint32_t)codes[first] >> 16 | (uint32_t)(end - first - 1) << 16;
+        offsets[container] = (uint32_t)(header_bytes + 2 * first);
+        first = end;
+    }
+    take_low_bits(codes, count, (Unaligned16 *)(offsets + container_count));
+    return true;
 }
 
 static roaring_bitmap_t *make_bitmap(const int64_t *codes, size_t count)
@@ -63,15 +116,12 @@ static bool append_bitmap(const int64_t *codes, size_t count, Buffer *bitmaps, E
     if (!budget_charge(bitmaps->budget, count * LIBRARY_BYTES_FOR_EACH_CODE, error))
         return false;
     roaring_bitmap_t *bitmap = make_bitmap(codes, count);
-    size_t bytes = roaring_bitmap_portable_size_in_bytes(bitmap);
-    bool has_room = buffer_reserve(bitmaps, bytes + (size_t)2 * VARINT_BYTES_MAX, error);
-    if (has_room) {
-        char *out = varint_put_signed(varint_put(bitmaps->data + bitmaps->length, bytes), codes[0] >> 32);
-        bitmaps->length = (size_t)(out - bitmaps->data) + roaring_bitmap_portable_serialize(bitmap, out);
-    }
+    char *out = start_bitmap(bitmaps, roaring_bitmap_portable_size_in_bytes(bitmap), codes[0] >> 32, error);
+    if (out)
+        roaring_bitmap_portable_serialize(bitmap, out);
     roaring_bitmap_free(bitmap);
     budget_release(bitmaps->budget, count * LIBRARY_BYTES_FOR_EACH_CODE);
-    return has_room;
+    return out;
 }
 
 /* Leaves in `codes` those that are to be listed. */
@@ -81,10 +131,13 @@ static bool take_bitmaps(Codes *codes, Buffer *bitmaps, Error *error)
     for (size_t first = 0, count; first < codes->count; first += count) {
         const int64_t *neighbours = codes->items + first;
         count = count_neighbours(neighbours, codes->count - first);
-        if (count < BITMAP_CODES_MIN || !suits_bitmap(neighbours, count)) {
+        Density density = count < BITMAP_CODES_MIN ? (Density){count, true} : find_density(neighbours, count);
+        if (count < CONTAINER_CODES_MIN * density.container_count) {
             memmove(codes->items + listed, neighbours, count * sizeof *neighbours);
             listed += count;
-        } else if (!append_bitmap(neighbours, count, bitmaps, error)) {
+        } else if (!(density.is_sparse
+                         ? append_sparse_bitmap(neighbours, count, density.container_count, bitmaps, error)
+                         : append_bitmap(neighbours, count, bitmaps, error))) {
             return false;
         }
     }
@@ -247,9 +300,9 @@ VECTORIZED static size_t set_bits(const Contents *contents, size_t first, uint64
 {
     size_t i = first, count = contents->keys.count;
     for (; i < count && contents->keys.items[i] == contents->keys.items[first]; i++) {
-        const char *ahead = contents->containers[contents->indexes[MIN(i + PREFETCH_DISTANCE, count - 1)]].data;
-        __builtin_prefetch(ahead);
-        __builtin_prefetch(ahead + 64);
+        const Container *ahead = &contents->containers[contents->indexes[MIN(i + PREFETCH_DISTANCE, count - 1)]];
+        for (size_t line = 0; line < 4; line++)
+            __builtin_prefetch(ahead->data + MIN(64 * line, 2 * ahead->count));
         Container container = contents->containers[contents->indexes[i]];
         const Unaligned16 *numbers = (const Unaligned16 *)container.data;
         if (container.kind == CONTAINER_ARRAY)
@@ -301,15 +354,31 @@ static bool walk_union(const MeasureCall *call, const Contents *contents, Codes 
     return true;
 }
 
+static size_t bound_union(const Contents *contents)
+{
+    size_t total = contents->listed.count, for_key = 0;
+    for (size_t i = 0; i < contents->keys.count; i++) {
+        const Container *container = &contents->containers[contents->indexes[i]];
+        if (i > 0 && contents->keys.items[i] != contents->keys.items[i - 1])
+            for_key = 0;
+        size_t room = 64 * CONTAINER_WORDS - for_key;
+        size_t added = container->kind == CONTAINER_ARRAY ? MIN(container->count, room) : room;
+        for_key += added;
+        total += added;
+    }
+    return total;
+}
+
 bool codeset_unite(const MeasureCall *call, const Slice *sets, size_t count, Codes *codes, Error *error)
 {
     Contents contents;
     if (!read_sets(call, sets, count, &contents, error))
         return false;
-    *codes = contents.keys.count ? (Codes){0} : contents.listed;
-    return !contents.keys.count || (walk_union(call, &contents, codes, error) &&
-                                    (codes->items = SCRATCH_ARRAY(call, int64_t, codes->count, error)) &&
-                                    walk_union(call, &contents, codes, error));
+    *codes = contents.listed;
+    if (contents.keys.count == 0)
+        return true;
+    codes->items = SCRATCH_ARRAY(call, int64_t, bound_union(&contents) + CODES_FROM_BITS_SLACK, error);
+    return codes->items && walk_union(call, &contents, codes, error);
 }
 
 bool codeset_count(const MeasureCall *call, const Slice *sets, size_t count, uint64_t *code_count, Error *error)

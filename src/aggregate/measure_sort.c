@@ -6,8 +6,9 @@ enum {
     FEW_CODES = 32,
     DIGIT_BITS_MAX = 11,
     SPARE_BITS = 4,
+    STRETCH_WORDS = 1024,
     /* Codes that lie this close on average are sorted by setting bits. */
-    DENSE_GAP = 16,
+    DENSE_GAP = 64,
     CHECKED_COUNT_MIN = 1 << 16,
 };
 
@@ -118,31 +119,49 @@ bool codes_sort(const MeasureCall *call, Codes codes, int64_t *companions, Error
     return spread.is_sorted || sort_by_radix(call, codes, companions, spread, error);
 }
 
-VECTORIZED static int64_t *list_bits(const uint64_t *words, size_t word_count, uint64_t base, int64_t *codes)
+/* Skips empty words and writes a few codes too many, to spare branches that could not be predicted. */
+VECTORIZED static int64_t *list_bits(const uint64_t *words, size_t word_count, uint64_t base, int64_t *restrict codes)
 {
-    for (size_t i = 0; i < word_count; i++, base += 64)
-        for (uint64_t word = words[i]; word; word &= word - 1)
-            *codes++ = (int64_t)(base + (uint64_t)__builtin_ctzll(word));
+    uint16_t used[STRETCH_WORDS];
+    size_t used_count = 0;
+    for (size_t i = 0; i < word_count; i++) {
+        used[used_count] = (uint16_t)i;
+        used_count += words[i] != 0;
+    }
+    for (size_t i = 0; i < used_count; i++) {
+        uint64_t word = words[used[i]], first = base + 64 * (uint64_t)used[i];
+        int64_t *out = codes;
+        codes += __builtin_popcountll(word);
+        do {
+#pragma GCC unroll 3
+            for (size_t k = 0; k < CODES_FROM_BITS_SLACK; k++, word &= word - 1)
+                *out++ = (int64_t)(first + (uint64_t)__builtin_ctzll(word | 1ULL << 63));
+        } while (word);
+    }
     return codes;
 }
 
 int64_t *codes_from_bits(const uint64_t *words, size_t word_count, int64_t base, int64_t *codes)
 {
-    return list_bits(words, word_count, (uint64_t)base, codes);
+    for (size_t first = 0; first < word_count; first += STRETCH_WORDS)
+        codes = list_bits(words + first, MIN(word_count - first, STRETCH_WORDS), (uint64_t)base + 64 * first, codes);
+    return codes;
 }
 
 static bool sort_dense(const MeasureCall *call, Codes *codes, Spread spread, Error *error)
 {
     size_t word_count = spread.width / 64 + 1;
     uint64_t *words = SCRATCH_ARRAY(call, uint64_t, word_count, error);
-    if (!words)
+    int64_t *sorted =
+        words ? SCRATCH_ARRAY(call, int64_t, MIN(codes->count, 64 * word_count) + CODES_FROM_BITS_SLACK, error) : NULL;
+    if (!sorted)
         return false;
     memset(words, 0, word_count * sizeof *words);
     for (const int64_t *code = codes->items, *end = code + codes->count; code < end; code++) {
         uint64_t place = (uint64_t)*code - spread.min;
         words[place / 64] |= 1ULL << place % 64;
     }
-    codes->count = (size_t)(codes_from_bits(words, word_count, (int64_t)spread.min, codes->items) - codes->items);
+    *codes = (Codes){sorted, (size_t)(codes_from_bits(words, word_count, (int64_t)spread.min, sorted) - sorted)};
     return true;
 }
 

@@ -35,22 +35,51 @@ size_t bitpack_pack(uint32_t *numbers, size_t count, unsigned width, char *packe
     return bitpack_bytes(count, width);
 }
 
-VECTORIZED static void unpack_lanes(const Lanes *packed, size_t steps, unsigned width, uint32_t factor, uint32_t offset,
-                                    Lanes *numbers)
+/* With a constant width and 32 steps, every shift is known when this is compiled. */
+static inline __attribute__((always_inline)) void unpack_steps(const Lanes *packed, size_t steps, unsigned width,
+                                                               const Unpacking *how, Lanes *restrict numbers)
 {
-    uint32_t mask = (uint32_t)((1ULL << width) - 1);
-    Lanes shifts = {0}; /* shifting by a vector is the cheaper instruction */
-    for (size_t step = 0, bit = 0; step < steps; step++, bit += width) {
-        const Lanes *word = packed + bit / 32;
-        numbers[step] = ((word[0] >> shifts | (word[1] + word[1]) << (shifts ^ 31)) & mask) * factor + offset;
-        shifts = (shifts + width) & 31;
+    uint32_t mask = (uint32_t)((1ULL << width) - 1), factor = how->factor, offset = how->offset;
+
+#pragma GCC unroll 32
+    for (size_t step = 0; step < steps; step++) {
+        const Lanes *word = packed + step * width / 32;
+        unsigned shift = step * width % 32;
+        Lanes bits = word[0] >> shift;
+        if (shift + width > 32)
+            bits |= word[1] << (32 - shift);
+        numbers[step] = (bits & mask) * factor + offset;
     }
 }
 
-void bitpack_unpack(const char *packed, size_t count, unsigned width, uint32_t factor, uint32_t offset,
-                    uint32_t *numbers)
+#define EIGHT_WIDTHS(CASE, base) \
+    CASE(base + 1) \
+    CASE(base + 2) CASE(base + 3) CASE(base + 4) CASE(base + 5) CASE(base + 6) CASE(base + 7) CASE(base + 8)
+#define UNPACK_ROUND(width) \
+    case width: \
+        unpack_steps(packed, 32, width, how, numbers); \
+        break;
+
+VECTORIZED static void unpack_lanes(const Lanes *packed, size_t steps, unsigned width, const Unpacking *how,
+                                    Lanes *numbers)
 {
-    unpack_lanes((const Lanes *)packed, (count + 7) / 8, width, factor, offset, (Lanes *)numbers);
+    const char *ahead = how->ahead;
+    for (; steps >= 32 && width; steps -= 32, packed += width, numbers += 32) {
+        for (const char *end = ahead ? ahead + width * sizeof *packed : NULL; ahead < end; ahead += 64)
+            __builtin_prefetch(ahead, 0, 2);
+        switch (width) {
+            EIGHT_WIDTHS(UNPACK_ROUND, 0)
+            EIGHT_WIDTHS(UNPACK_ROUND, 8)
+            EIGHT_WIDTHS(UNPACK_ROUND, 16)
+            EIGHT_WIDTHS(UNPACK_ROUND, 24)
+        }
+    }
+    unpack_steps(packed, steps, width, how, numbers);
+}
+
+void bitpack_unpack(const char *packed, size_t count, unsigned width, Unpacking how, uint32_t *numbers)
+{
+    unpack_lanes((const Lanes *)packed, (count + 7) / 8, width, &how, (Lanes *)numbers);
 }
 
 void bitmap_from_flags(const uint8_t *flags, size_t count, uint8_t *bits)

@@ -18,9 +18,14 @@ static inline size_t bitpack_bytes(size_t count, unsigned width)
 
 /* `width` is at most 32. Clears the eight numbers after the last. Returns bitpack_bytes. */
 size_t bitpack_pack(uint32_t *numbers, size_t count, unsigned width, char *packed);
-/* Gives each number times `factor` plus `offset`. Reads up to 64 bytes past the packed ones. */
-void bitpack_unpack(const char *packed, size_t count, unsigned width, uint32_t factor, uint32_t offset,
-                    uint32_t *numbers);
+
+typedef struct {
+    uint32_t factor, offset; /* each number is multiplied by the one, and the other is added */
+    const char *ahead;       /* as many bytes as are unpacked are prefetched from here, unless it is NULL */
+} Unpacking;
+
+/* Reads up to 64 bytes past the packed ones. */
+void bitpack_unpack(const char *packed, size_t count, unsigned width, Unpacking how, uint32_t *numbers);
 
 static inline size_t bitmap_bytes(size_t count)
 {

@@ -152,7 +152,7 @@ static bool find_steps(const PieceView *view, Slice *steps)
     return skipped <= view->piece->plain_bytes;
 }
 
-static bool decode_runs(Slice bytes, size_t count, unsigned width, uint32_t factor, uint32_t offset, uint32_t *numbers)
+static bool decode_runs(Slice bytes, size_t count, unsigned width, Unpacking how, uint32_t *numbers)
 {
     uint32_t kept[ROOM];
     const uint8_t *ends = (const uint8_t *)bytes.data;
@@ -161,7 +161,7 @@ static bool decode_runs(Slice bytes, size_t count, unsigned width, uint32_t fact
     size_t run_count = bitmap_count(ends, count);
     if (bytes.length != bitmap_bytes(count) + bitpack_bytes(run_count, width))
         return false;
-    bitpack_unpack(bytes.data + bitmap_bytes(count), run_count, width, factor, offset, kept);
+    bitpack_unpack(bytes.data + bitmap_bytes(count), run_count, width, how, kept);
     runs_expand(kept, ends, count, numbers);
     return true;
 }
@@ -170,18 +170,19 @@ static bool decode_runs(Slice bytes, size_t count, unsigned width, uint32_t fact
 static bool decode_narrow(const PieceView *view, uint32_t factor, uint32_t offset, uint32_t *numbers)
 {
     const Piece *piece = view->piece;
+    Unpacking how = {factor, offset, view->ahead};
     Slice bytes;
     if (!find_steps(view, &bytes) || piece->width > 32)
         return false;
     if (piece->encoding == ENCODING_RUNS)
-        return decode_runs(bytes, view->count, piece->width, factor, offset, numbers);
+        return decode_runs(bytes, view->count, piece->width, how, numbers);
     if (piece->encoding == ENCODING_COUNTING || (piece->encoding == ENCODING_PACKED && piece->width == 0)) {
         count_up(view->count, piece->width ? factor : 0, offset, numbers);
         return true;
     }
     if (piece->encoding != ENCODING_PACKED || bytes.length != bitpack_bytes(view->count, piece->width))
         return false;
-    bitpack_unpack(bytes.data, view->count, piece->width, factor, offset, numbers);
+    bitpack_unpack(bytes.data, view->count, piece->width, how, numbers);
     return true;
 }
 
@@ -211,8 +212,8 @@ static bool decode_wide(const PieceView *view, int64_t *codes)
     if (!find_steps(view, &bytes) || view->piece->encoding != ENCODING_PACKED || high_width > 32 ||
         bytes.length != low_bytes + bitpack_bytes(view->count, high_width))
         return false;
-    bitpack_unpack(bytes.data, view->count, 32, 1, 0, lows);
-    bitpack_unpack(bytes.data + low_bytes, view->count, high_width, 1, 0, highs);
+    bitpack_unpack(bytes.data, view->count, 32, (Unpacking){1, 0, view->ahead}, lows);
+    bitpack_unpack(bytes.data + low_bytes, view->count, high_width, (Unpacking){.factor = 1}, highs);
     join_halves(lows, highs, view->count, view->min, view->piece->stride, codes);
     return true;
 }

@@ -40,6 +40,7 @@ typedef struct {
     const char *plain;
     size_t count;
     int64_t min;
+    const char *ahead; /* the stored bytes that will probably be read next, or NULL */
 } PieceView;
 
 /* These return false if the bytes are not what the piece says. */

@@ -4,6 +4,8 @@
 
 #include <stdatomic.h>
 
+enum { SCANNED_ROWS_MIN = 1024 };
+
 struct Table {
     atomic_uint references;
     Folder *folder;
@@ -189,6 +191,16 @@ bool table_block_bounds(const Table *table, size_t column, BlockBounds *bounds, 
     return true;
 }
 
+/* Large blocks are mostly scanned in order, and fetching the next piece takes longer than unpacking this one. */
+static void look_ahead(const Table *table, const ColumnIndex *index, size_t next_block, PieceView *view)
+{
+    const Piece *next = &index->pieces[next_block];
+    __builtin_prefetch(&next[1].shard);
+    __builtin_prefetch(&index->mins[next_block + 1]);
+    const DataFile *shard = table->shards->pdata[MIN(next->shard, table->shards->len - 1)];
+    view->ahead = shard->body + MIN(next->offset, shard->body_bytes);
+}
+
 static bool find_piece(const Table *table, size_t block, size_t column, PieceView *view, Error *error)
 {
     ColumnIndex index;
@@ -196,7 +208,9 @@ static bool find_piece(const Table *table, size_t block, size_t column, PieceVie
         return false;
     static const char no_bytes[PIECE_SLACK];
     const Piece *piece = &index.pieces[block];
-    *view = (PieceView){piece, no_bytes, table->block_rows[block], index.mins[block]};
+    *view = (PieceView){piece, no_bytes, table->block_rows[block], index.mins[block], NULL};
+    if (view->count > SCANNED_ROWS_MIN && block + 2 < table->block_count)
+        look_ahead(table, &index, block + 1, view);
     bool is_sized = piece->codec != CODEC_NONE || piece->stored_bytes == piece->plain_bytes;
     return (piece->shard < table->shards->len && piece->codec < CODEC_COUNT && is_sized) ||
            fail_malformed(table, error);
@@ -257,7 +271,7 @@ static bool start_blobs(const PieceView *view, uint32_t *lengths, BlobCursor *cu
     size_t packed_bytes = bitpack_bytes(view->count, piece->width), large_count = 0, small_bytes = 0;
     if (piece->encoding != ENCODING_BLOBS || piece->width > 32 || packed_bytes > piece->plain_bytes)
         return false;
-    bitpack_unpack(view->plain, view->count, piece->width, 1, 0, lengths);
+    bitpack_unpack(view->plain, view->count, piece->width, (Unpacking){.factor = 1}, lengths);
     for (size_t row = 0; row < view->count; row++) {
         large_count += lengths[row] >= BLOB_LARGE_BYTES;
         small_bytes += lengths[row] < BLOB_LARGE_BYTES ? lengths[row] : 0;

@@ -87,7 +87,7 @@ static void round_trip(const Bench *bench, Claims claims, Slice bytes, Outputs *
     g_autofree char *plain = g_malloc0(PIECE_CODES_BYTES_MAX + PIECE_SLACK);
     Bounds bounds = piece_encode(&(Cells){codes, nulls, NULL}, count, &piece, plain);
     plain = g_realloc(plain, piece.plain_bytes + PIECE_SLACK);
-    bool is_decoded = piece_decode_codes(&(PieceView){&piece, plain, count, bounds.min}, out->codes, out->nulls);
+    bool is_decoded = piece_decode_codes(&(PieceView){&piece, plain, count, bounds.min, NULL}, out->codes, out->nulls);
     g_assert(is_decoded && memcmp(out->codes, codes, count * sizeof *codes) == 0);
     g_assert(!piece.has_nulls || memcmp(out->nulls, nulls, count) == 0);
 }

@@ -3,6 +3,7 @@
 #include "aggregate/measure.h"
 
 #include <math.h>
+#include <roaring/roaring.h>
 #include <stdlib.h>
 
 static const Type INT = {TYPE_INT, 0}, FLOAT = {TYPE_FLOAT, 0}, TEXT = {TYPE_TEXT, 0}, CENTS = {TYPE_DECIMAL, 2};
@@ -102,6 +103,23 @@ TEST(distinct_counts_are_exact_however_rows_are_split)
         ck_assert_int_eq(compute(&given, count / 40 + 1).integer, estimate);
         ck_assert_double_eq_tol((double)estimate, (double)expected, expected <= 2048 ? 0.5 : 0.03 * (double)expected);
     }
+}
+
+TEST(a_sparse_bitmap_has_the_bytes_that_the_library_would_write)
+{
+    int64_t codes[100];
+    roaring_bitmap_t *bitmap = roaring_bitmap_create();
+    for (uint32_t i = 0; i < 100; i++) {
+        codes[i] = i * i * 100;
+        roaring_bitmap_add(bitmap, i * i * 100);
+    }
+    char expected[1000];
+    size_t bytes = roaring_bitmap_portable_serialize(bitmap, expected);
+    roaring_bitmap_free(bitmap);
+    g_autoptr(Arena) scratch = arena_new(test_task);
+    MeasureCall call = {&(Expr){.aggregate = AGGREGATE_COUNT_DISTINCT}, test_task, scratch, test_arena};
+    Slice state = reduce_rows(&call, &(Case){.columns = {codes}}, 0, 100);
+    ck_assert_ptr_nonnull(memmem(state.data, state.length, expected, bytes));
 }
 
 TEST(intersect_counts_what_has_every_label)
