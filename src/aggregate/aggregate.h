@@ -3,11 +3,11 @@
 
 #include "aggregate/relation.h"
 
-/* Keep only the groups that may be among the first `count` by one aggregate, NULL last. Ties are all kept, and so
- * may other groups be. */
+/* Keep only the rows that may be among the first `count` by one column, NULL last. Ties are all kept, and so may
+ * other rows be. */
 typedef struct {
     uint64_t count; /* 0: keep all */
-    size_t aggregate;
+    size_t column;  /* of a Selection; of a Grouping, which of its aggregates */
     bool descending;
 } Top;
 
@@ -48,5 +48,13 @@ bool aggregate_run(Scan *scan, Grouping *groupings, size_t count, Error *error);
 /* For table_writer_new. */
 size_t aggregate_column_count(const Grouping *grouping);
 
+typedef struct {
+    const Expr *const *columns;
+    size_t column_count;
+    uint64_t limit;
+    Sink sink; /* called in order, but on any thread */
+    Top top;
+} Selection;
+
 /* Gives the sink these trees for each row that passes, in stored order, and stops after `limit` rows. */
-bool scan_rows(Scan *scan, const Expr *const *columns, size_t column_count, uint64_t limit, Sink sink, Error *error);
+bool scan_rows(Scan *scan, const Selection *selection, Error *error);

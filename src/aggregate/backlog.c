@@ -2,7 +2,7 @@
 
 #include "aggregate/term.h"
 
-enum { BACKLOG_ROWS_MAX = 1 << 21, SORTING_BYTES_A_ROW = 24 };
+enum { CACHED_ROWS = 1 << 15, BACKLOG_ROWS_MAX = 1 << 21, SORTING_BYTES_A_ROW = 24 };
 
 /* What waits for one term: its inputs, or the states of a rollup's rows. */
 typedef struct {
@@ -16,7 +16,8 @@ struct Backlog {
     const Plan *plan;
     Runs *runs;
     size_t memory_bytes, capacity, count;
-    Arena *arrays, *states;
+    size_t limit; /* fits the cache at first, and grows to `capacity` while runs come out large */
+    Arena *arrays, *sorting, *states;
     Word *keys;
     Waiting *waiting; /* for each term */
 };
@@ -42,6 +43,7 @@ Backlog *backlog_new(const Plan *plan, Runs *runs, size_t memory_bytes, Arena *a
         .capacity = MIN(plan->operands->row_count, CLAMP(memory_bytes / 2 / row_bytes, BATCH_ROWS, BACKLOG_ROWS_MAX)),
         .waiting = ARENA_NEW(arena, Waiting, plan->term_count),
     };
+    backlog->limit = MIN(backlog->capacity, CACHED_ROWS);
     return arena_own(arena, backlog, free_backlog);
 }
 
@@ -50,6 +52,7 @@ static bool make_arrays(Backlog *backlog, Error *error)
     const Plan *plan = backlog->plan;
     size_t capacity = backlog->capacity;
     Arena *arena = backlog->arrays = arena_new(plan->scan->task);
+    backlog->sorting = arena_new_in(arena);
     bool made = (backlog->keys = arena_try_alloc(arena, capacity * plan->shape.key_words * sizeof(Word), error));
     for (size_t i = 0; made && i < plan->term_count; i++) {
         const Term *term = &plan->terms[i];
@@ -185,21 +188,24 @@ static bool flush_term(const Backlog *backlog, const Term *term, Waiting *waitin
 static bool make_run(Backlog *backlog, Error *error)
 {
     const Plan *plan = backlog->plan;
-    g_autoptr(Arena) arena = arena_new(plan->scan->task);
     Groups groups;
-    if (!find_groups(backlog, arena, &groups, error))
+    if (!find_groups(backlog, backlog->sorting, &groups, error))
         return false;
     for (size_t i = 0; i < plan->term_count; i++)
         if (plan->terms[i].measure && !flush_term(backlog, &plan->terms[i], &backlog->waiting[i], &groups, error))
             return false;
+    if (arena_used_bytes(backlog->states) + groups.count * plan->shape.row_words * sizeof(Word) > backlog->count / 4)
+        backlog->limit = MIN(backlog->capacity, backlog->limit * 8);
     backlog->count = 0;
-    return runs_add(backlog->runs, groups.rows, groups.count, g_steal_pointer(&backlog->states), error);
+    bool added = runs_add(backlog->runs, groups.rows, groups.count, g_steal_pointer(&backlog->states), error);
+    arena_reset(backlog->sorting);
+    return added;
 }
 
 bool backlog_add(Backlog *backlog, Frame *frame, const Word *keys)
 {
     const Plan *plan = backlog->plan;
-    bool is_full = backlog->count + frame->count > backlog->capacity ||
+    bool is_full = backlog->count + frame->count > backlog->limit ||
                    (backlog->states && arena_used_bytes(backlog->states) > backlog->memory_bytes / 4);
     if ((is_full && !make_run(backlog, frame->error)) || (!backlog->arrays && !make_arrays(backlog, frame->error)))
         return false;

@@ -1,33 +1,23 @@
 #include "aggregate/emit.h"
 
+#include "aggregate/batches.h"
 #include "aggregate/term.h"
 #include "aggregate/top.h"
-#include "base/lock.h"
 
 #include <stdatomic.h>
+
+/* What one worker has in hand. */
+typedef struct {
+    Arena *arena, *scratch;
+    Batches batches;
+} Desk;
 
 typedef struct {
     const Plan *plan;
     const Runs *runs;
-    Arena **arenas; /* two for each worker */
+    Desk *desks;
     _Atomic uint64_t group_count;
-
-    /* Portions are prepared side by side, and then take turns at the sink. */
-    pthread_mutex_t lock;
-    pthread_cond_t turn_ended;
-    size_t turn;
-    bool has_failed;
 } Emission;
-
-typedef struct {
-    Vector *columns;
-    size_t count;
-} Batch;
-
-typedef struct {
-    Batch *batches;
-    size_t count;
-} Batches;
 
 static Frame *frame_of_groups(const Plan *plan, const Word *rows, size_t count, Arena *arena, Error *error)
 {
@@ -98,51 +88,27 @@ static bool decode_portion(const Plan *plan, Word *rows, size_t count, Arena *ar
     return true;
 }
 
-static bool deliver(Sink sink, Batches batches, Error *error)
-{
-    for (size_t i = 0; i < batches.count; i++)
-        if (!sink.take(sink.context, batches.batches[i].columns, batches.batches[i].count, error))
-            return false;
-    return true;
-}
-
-/* False if an earlier portion failed. */
-static bool await_turn(Emission *emission, size_t portion)
-{
-    LOCK_SCOPE(&emission->lock);
-    while (emission->turn != portion)
-        pthread_cond_wait(&emission->turn_ended, &emission->lock);
-    return !emission->has_failed;
-}
-
-static void end_turn(Emission *emission, bool succeeded)
-{
-    LOCK_SCOPE(&emission->lock);
-    emission->turn++;
-    emission->has_failed |= !succeeded;
-    pthread_cond_broadcast(&emission->turn_ended);
-}
-
-static bool emit_portion(void *context, size_t portion, unsigned worker, Error *error)
+static bool prepare_portion(void *context, size_t portion, unsigned worker, Error *error)
 {
     Emission *emission = context;
     const Plan *plan = emission->plan;
-    Arena *arena = emission->arenas[2 * (size_t)worker], *scratch = emission->arenas[2 * (size_t)worker + 1];
-    arena_reset(arena);
+    Desk *desk = &emission->desks[worker];
+    arena_reset(desk->arena);
+    desk->batches = (Batches){0};
     Word *rows;
-    size_t count = 0;
-    bool ok = runs_read(emission->runs, portion, arena, &rows, &count, error);
+    size_t count;
+    if (!runs_read(emission->runs, portion, desk->arena, &rows, &count, error))
+        return false;
     emission->group_count += count;
     if (plan->grouping->writer)
-        return ok && write_portion(plan, portion, rows, count, scratch, error);
-    if (!plan->grouping->sink.take)
-        return ok;
-    Batches batches = {0};
-    ok = ok && decode_portion(plan, rows, count, arena, &batches, error);
-    if (await_turn(emission, portion))
-        ok = ok && deliver(plan->grouping->sink, batches, error);
-    end_turn(emission, ok);
-    return ok;
+        return write_portion(plan, portion, rows, count, desk->scratch, error);
+    return !plan->grouping->sink.take || decode_portion(plan, rows, count, desk->arena, &desk->batches, error);
+}
+
+static bool deliver_portion(void *context, size_t portion G_GNUC_UNUSED, unsigned worker, Error *error)
+{
+    const Emission *emission = context;
+    return batches_deliver(emission->desks[worker].batches, emission->plan->grouping->sink, error);
 }
 
 /* SQL gives one row for an aggregate over no rows. */
@@ -151,26 +117,22 @@ static bool emit_empty_total(const Plan *plan, Arena *arena, Error *error)
     Batch batch;
     plan->grouping->group_count = 1;
     return decode_batch(plan, ARENA_NEW(arena, Word, plan->shape.row_words), 1, arena, &batch, error) &&
-           deliver(plan->grouping->sink, (Batches){&batch, 1}, error);
+           batches_deliver((Batches){&batch, 1}, plan->grouping->sink, error);
 }
 
 bool emit_groups(const Plan *plan, Runs *runs, Error *error)
 {
     Task *task = plan->scan->task;
-    size_t portion_count = runs_divide(runs), arena_count = 2 * MIN(task_threads(task), portion_count);
+    size_t count = runs_divide(runs), desk_count = MIN(task_threads(task), count);
     g_autoptr(Arena) arena = arena_new(task);
-    if (!portion_count && !plan->keys.count && plan->grouping->sink.take)
+    if (!count && !plan->keys.count && plan->grouping->sink.take)
         return emit_empty_total(plan, arena, error);
-    Emission emission = {
-        .plan = plan,
-        .runs = runs,
-        .arenas = ARENA_ARRAY(plan->operands->arena, Arena *, arena_count),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .turn_ended = PTHREAD_COND_INITIALIZER,
-    };
-    for (size_t i = 0; i < arena_count; i++)
-        emission.arenas[i] = arena_new_in(arena);
-    bool emitted = task_parallel(task, portion_count, emit_portion, &emission, error);
+    Emission emission = {.plan = plan, .runs = runs, .desks = ARENA_ARRAY(arena, Desk, desk_count)};
+    for (size_t i = 0; i < desk_count; i++)
+        emission.desks[i] = (Desk){.arena = arena_new_in(arena), .scratch = arena_new_in(arena)};
+    bool emitted = plan->grouping->sink.take
+                       ? task_parallel_in_order(task, count, prepare_portion, deliver_portion, &emission, error)
+                       : task_parallel(task, count, prepare_portion, &emission, error);
     plan->grouping->group_count = emission.group_count;
     return emitted;
 }

@@ -70,7 +70,7 @@ static void lift(Operands *operands, Test *test)
         Lifting lifting = {test, arena_try_alloc(operands->arena, source->digit_count, &ignored)};
         CodeSet set;
         if (!lifting.passes || !test_prepare(operands, test, &ignored) ||
-            !frames_of_digits(operands, source, lift_some, &lifting, &ignored) ||
+            !frames_of_digits(operands, source, (DigitVisitor){lift_some, &lifting, true}, &ignored) ||
             !code_set_of_digits(operands->arena, &source->bounds, lifting.passes, &set, &ignored))
             return;
         *test = (Test){source, set, lifting.passes};

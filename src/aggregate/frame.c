@@ -2,6 +2,8 @@
 
 #include "base/format.h"
 
+enum { ONE_THREAD_BATCHES_MAX = 8 };
+
 Frame *frame_new(const Operands *operands, Arena *scratch, size_t count, Error *error)
 {
     Frame *frame = ARENA_ARRAY(scratch, Frame, 1);
@@ -207,18 +209,35 @@ const Vector *frame_vector(Frame *frame, const Operand *operand)
     return known;
 }
 
-bool frames_of_digits(const Operands *operands, const Operand *source,
-                      bool (*visit)(void *context, Frame *frame, size_t first), void *context, Error *error)
+typedef struct {
+    const Operands *operands;
+    const Operand *source;
+    DigitVisitor visitor;
+    Arena **scratches;
+} Enumeration;
+
+static bool visit_digits(void *context, size_t batch, unsigned worker, Error *error)
 {
-    g_autoptr(Arena) scratch = arena_new(operands->task);
-    for (size_t first = 0; first < source->digit_count; first += BATCH_ROWS, arena_reset(scratch)) {
-        Frame *frame = frame_new(operands, scratch, MIN(BATCH_ROWS, source->digit_count - first), error);
-        uint32_t *digits = ARENA_ARRAY(scratch, uint32_t, frame->count);
-        for (size_t row = 0; row < frame->count; row++)
-            digits[row] = (uint32_t)(first + row);
-        frame->digits[source->id] = digits;
-        if (!task_check(operands->task, error) || !visit(context, frame, first))
-            return false;
-    }
-    return true;
+    const Enumeration *enumeration = context;
+    Arena *scratch = enumeration->scratches[worker];
+    arena_reset(scratch);
+    size_t first = batch * BATCH_ROWS, count = MIN(BATCH_ROWS, enumeration->source->digit_count - first);
+    Frame *frame = frame_new(enumeration->operands, scratch, count, error);
+    uint32_t *digits = ARENA_ARRAY(scratch, uint32_t, count);
+    for (size_t row = 0; row < count; row++)
+        digits[row] = (uint32_t)(first + row);
+    frame->digits[enumeration->source->id] = digits;
+    return enumeration->visitor.visit(enumeration->visitor.context, frame, first);
+}
+
+bool frames_of_digits(const Operands *operands, const Operand *source, DigitVisitor visitor, Error *error)
+{
+    g_autoptr(Arena) arena = arena_new(operands->task);
+    size_t batch_count = (source->digit_count + BATCH_ROWS - 1) / BATCH_ROWS;
+    unsigned workers =
+        visitor.is_thread_safe && batch_count > ONE_THREAD_BATCHES_MAX ? task_threads(operands->task) : 1;
+    Enumeration enumeration = {operands, source, visitor, ARENA_ARRAY(arena, Arena *, workers)};
+    for (unsigned worker = 0; worker < workers; worker++)
+        enumeration.scratches[worker] = arena_new_in(arena);
+    return task_parallel_on(operands->task, workers, batch_count, visit_digits, &enumeration, error);
 }

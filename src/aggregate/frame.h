@@ -33,9 +33,14 @@ const Codes *frame_codes(Frame *frame, const Operand *operand);
 const uint32_t *frame_digits(Frame *frame, const Operand *operand);
 const Vector *frame_vector(Frame *frame, const Operand *operand);
 
-/* Calls `visit` with frames that hold each digit of `source` once, in order. `first` is a frame's first digit. */
-bool frames_of_digits(const Operands *operands, const Operand *source,
-                      bool (*visit)(void *context, Frame *frame, size_t first), void *context, Error *error);
+typedef struct {
+    bool (*visit)(void *context, Frame *frame, size_t first_digit);
+    void *context;
+    bool is_thread_safe;
+} DigitVisitor;
+
+/* Visits frames that hold each digit of `source` once. */
+bool frames_of_digits(const Operands *operands, const Operand *source, DigitVisitor visitor, Error *error);
 
 /* The numbers in 64 bits, or an error. */
 bool narrow_numbers(const Vector *vector, size_t count, Arena *arena, int64_t **numbers, Error *error);

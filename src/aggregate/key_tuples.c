@@ -65,7 +65,7 @@ bool key_part_tabulate(const Operands *operands, const Keys *keys, const bool *m
         .tuple_of_digit = arena_try_alloc(operands->arena, part->source->digit_count * sizeof(uint16_t), &ignored),
     };
     bool done = tabulation.tuple_of_digit &&
-                frames_of_digits(operands, part->source, number_tuples, &tabulation, &ignored) &&
+                frames_of_digits(operands, part->source, (DigitVisitor){number_tuples, &tabulation, false}, &ignored) &&
                 sort_tuples(&tabulation, operands->arena, part);
     row_table_clear(&tabulation.seen);
     return done;

@@ -114,7 +114,9 @@ static Operand *attribute(Operands *operands, const Field *field)
 bool operand_is_small(const Operands *operands, const Operand *operand)
 {
     uint64_t memory_limit = budget_free_bytes(task_budget(operands->task)) / 64;
-    uint64_t limit = MIN(MIN(operands->row_count / 2, memory_limit) + ALWAYS_SMALL_DIGITS, MAP_DIGITS_MAX);
+    /* Texts are read far faster in the dictionary's order than in the rows'. */
+    uint64_t worthwhile = operand->type.kind == TYPE_TEXT ? operands->row_count : operands->row_count / 2;
+    uint64_t limit = MIN(MIN(worthwhile, memory_limit) + ALWAYS_SMALL_DIGITS, MAP_DIGITS_MAX);
     return operand->digit_count && operand->digit_count <= limit;
 }
 
@@ -167,7 +169,7 @@ static void try_to_map(Operands *operands, Operand *operand)
         return;
     operand->map = (Codes){values, (uint8_t *)(values + count)};
     operand_encode(operands, operand);
-    if (!frames_of_digits(operands, source, fill_map, operand, &ignored))
+    if (!frames_of_digits(operands, source, (DigitVisitor){fill_map, operand, true}, &ignored))
         return;
     operand->kind = OPERAND_MAPPED;
     operand->parent = source;

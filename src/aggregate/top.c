@@ -51,11 +51,15 @@ static void offer_all(Leaders *leaders, const Top *top, Codes codes, size_t coun
             offer(leaders, score_of(top, codes.values[row]));
 }
 
+static bool is_worthwhile(const Top *top, uint64_t row_count)
+{
+    return top->count && top->count <= LEADERS_MAX && top->count < row_count / 2;
+}
+
 static const Term *ranking_term(const Plan *plan, uint64_t group_count)
 {
     const Top *top = &plan->grouping->top;
-    bool applies = top->count && top->count <= LEADERS_MAX && top->count < group_count / 2;
-    return applies && !plan->terms[top->aggregate].measure ? &plan->terms[top->aggregate] : NULL;
+    return is_worthwhile(top, group_count) && !plan->terms[top->column].measure ? &plan->terms[top->column] : NULL;
 }
 
 typedef struct {
@@ -84,44 +88,51 @@ static Prospect *list_prospects(const Top *top, const Operand *value, const Rout
 }
 
 /* Reads blocks from the most promising down, until none can change the leaders. */
-static bool find_leaders(const Plan *plan, const Operand *value, const Filter *filter, const Route *route,
-                         Leaders *leaders, Error *error)
+static bool find_leaders(const Pass *pass, const Top *top, const Operand *value, Leaders *leaders, Error *error)
 {
-    const Operands *operands = plan->operands;
-    const Prospect *prospects = list_prospects(&plan->grouping->top, value, route, operands->arena, error);
+    const Prospect *prospects = list_prospects(top, value, &pass->route, pass->operands.arena, error);
     if (!prospects)
         return false;
-    g_autoptr(Arena) scratch = arena_new(operands->task);
-    for (size_t i = 0; i < route->count && !(is_full(leaders) && prospects[i].best_score <= leaders->scores[0]); i++) {
-        const Visit *visit = prospects[i].visit;
-        Frame *frame = frame_of_block(operands, scratch, visit->table, visit->block, error);
-        frame = filter_apply(filter, visit->settled_tests, frame);
+    g_autoptr(Arena) scratch = arena_new(pass->operands.task);
+    for (size_t i = 0; i < pass->route.count; i++, arena_reset(scratch)) {
+        if (is_full(leaders) && prospects[i].best_score <= leaders->scores[0])
+            break;
+        Frame *frame = pass_read(pass, prospects[i].visit, scratch, error);
         const Codes *codes = frame ? frame_codes(frame, value) : NULL;
-        if (!codes || !task_check(operands->task, error))
+        if (!codes || !task_check(pass->operands.task, error))
             return false;
-        offer_all(leaders, &plan->grouping->top, *codes, frame->count);
-        arena_reset(scratch);
+        offer_all(leaders, top, *codes, frame->count);
     }
     return true;
 }
 
-bool top_narrow_scan(Operands *operands, const Plan *plan, Filter *filter, Route *route, Error *error)
+bool top_narrow_pass(Pass *pass, const Top *top, Operand *value, Error *error)
 {
-    const Top *top = &plan->grouping->top;
-    const Term *term = ranking_term(plan, route->row_count);
-    if (!term || !plan->rows_are_groups || !term->reads_states || term->filter || plan->grouping->filter ||
-        (term->input_count > 1 && term->kind != TALLY_FLOAT_SUM))
+    Operands *operands = &pass->operands;
+    if (value->kind != OPERAND_STORED || value->type.kind == TYPE_TEXT || !is_worthwhile(top, pass->route.row_count))
         return true;
     Leaders leaders = {ARENA_ARRAY(operands->arena, int64_t, top->count), 0, top->count};
-    if (!find_leaders(plan, term->inputs[0], filter, route, &leaders, error))
+    if (!find_leaders(pass, top, value, &leaders, error))
         return false;
     if (!is_full(&leaders))
         return true;
     int64_t last = score_of(top, leaders.scores[0]);
-    filter_add(
-        operands, filter, term->inputs[0],
-        code_set_of_range(operands->arena, top->descending ? last : INT64_MIN, top->descending ? INT64_MAX : last));
-    return filter_route(operands, filter, route, error);
+    CodeSet leading =
+        code_set_of_range(operands->arena, top->descending ? last : INT64_MIN, top->descending ? INT64_MAX : last);
+    filter_add(operands, &pass->filter, value, leading);
+    if (!filter_route(operands, &pass->filter, &pass->route, error))
+        return false;
+    operands->row_count = pass->route.row_count;
+    return true;
+}
+
+bool top_narrow_groups(Pass *pass, const Plan *plan, Error *error)
+{
+    const Term *term = ranking_term(plan, pass->route.row_count);
+    if (!term || !plan->rows_are_groups || !term->reads_states || term->filter || plan->grouping->filter ||
+        (term->input_count > 1 && term->kind != TALLY_FLOAT_SUM))
+        return true;
+    return top_narrow_pass(pass, &plan->grouping->top, term->inputs[0], error);
 }
 
 bool top_narrow_rows(const Plan *plan, Word *rows, size_t *count, Arena *arena, Error *error)

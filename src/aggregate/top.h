@@ -1,10 +1,13 @@
-/* Dropping groups that cannot be among the first by one aggregate, before their keys are decoded. */
+/* Dropping rows that cannot be among the first by one column, before the rest of them is decoded. */
 #pragma once
 
+#include "aggregate/pass.h"
 #include "aggregate/plan.h"
 
-/* Where rows are whole groups, adds a test of the stored value to the scan's filter, and shortens the route. */
-bool top_narrow_scan(Operands *operands, const Plan *plan, Filter *filter, Route *route, Error *error);
+/* If `value` is a stored number, adds a test of it to the filter, and shortens the route. */
+bool top_narrow_pass(Pass *pass, const Top *top, Operand *value, Error *error);
+/* The same for a grouping whose rows are whole groups already. */
+bool top_narrow_groups(Pass *pass, const Plan *plan, Error *error);
 
-/* Moves the rows that are kept to the front. */
+/* Moves the groups that are kept to the front. */
 bool top_narrow_rows(const Plan *plan, Word *rows, size_t *count, Arena *arena, Error *error);

@@ -5,6 +5,9 @@
 
 enum { PADDING_BYTES = 64, PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20 };
 
+/* Any budget refuses this, and sums with it do not wrap. */
+#define BLOCK_BYTES_MAX (SIZE_MAX / 4)
+
 /* Smaller blocks come from malloc, as all do where AddressSanitizer should see their ends. */
 #ifdef __SANITIZE_ADDRESS__
 #define MAPPED_BYTES_MIN ((size_t)256 << 20)
@@ -37,18 +40,22 @@ static void *map_zeroed(size_t bytes)
     return area + skipped;
 }
 
+static void *refuse(Budget *budget, size_t charged_bytes, Error *error)
+{
+    budget_release(budget, charged_bytes);
+    error_set(error, ERROR_MEMORY, "the system has no memory for %zu more bytes", charged_bytes);
+    return NULL;
+}
+
 static void *allocate(Budget *budget, size_t bytes, bool zeroed, Error *error)
 {
-    bytes = MIN(bytes, SIZE_MAX / 4);
+    bytes = MIN(bytes, BLOCK_BYTES_MAX);
     size_t whole = footprint(bytes);
     if (!budget_charge(budget, whole, error))
         return NULL;
     Header *header = bytes >= MAPPED_BYTES_MIN ? map_zeroed(whole) : aligned_alloc(sizeof(Header), whole);
-    if (!header) {
-        budget_release(budget, whole);
-        error_set(error, ERROR_MEMORY, "the system has no memory for %zu more bytes", bytes);
-        return NULL;
-    }
+    if (!header)
+        return refuse(budget, whole, error);
     if (zeroed && bytes < MAPPED_BYTES_MIN)
         memset(header, 0, whole);
     *header = (Header){budget, bytes};
@@ -65,14 +72,36 @@ void *memory_alloc_unzeroed(Budget *budget, size_t bytes, Error *error)
     return allocate(budget, bytes, false, error);
 }
 
-void *memory_resize(Budget *budget, void *block, size_t bytes, Error *error)
+/* Moving pages costs far less than copying them into fresh ones. */
+static void *remap(Header *header, size_t bytes, Error *error)
 {
-    void *resized = memory_alloc(budget, bytes, error);
-    if (resized && block) {
-        memcpy(resized, block, MIN(bytes, ((Header *)block - 1)->bytes));
+    size_t old_whole = footprint(header->bytes), whole = footprint(bytes);
+    if (!budget_charge(header->budget, whole - old_whole, error))
+        return NULL;
+    Header *moved = mremap(header, old_whole, whole, MREMAP_MAYMOVE);
+    if (moved == MAP_FAILED)
+        return refuse(header->budget, whole - old_whole, error);
+    memset((char *)(moved + 1) + moved->bytes, 0, PADDING_BYTES);
+    moved->bytes = bytes;
+    return moved + 1;
+}
+
+static void *resize(Budget *budget, void *block, size_t kept_bytes, size_t bytes, bool zeroed, Error *error)
+{
+    Header *header = block ? (Header *)block - 1 : NULL;
+    if (header && header->bytes >= MAPPED_BYTES_MIN && bytes >= header->bytes)
+        return remap(header, MIN(bytes, BLOCK_BYTES_MAX), error);
+    void *resized = allocate(budget, bytes, zeroed, error);
+    if (resized && header) {
+        memcpy(resized, block, MIN(kept_bytes, header->bytes));
         memory_free(block);
     }
     return resized;
+}
+
+void *memory_resize(Budget *budget, void *block, size_t bytes, Error *error)
+{
+    return resize(budget, block, bytes, bytes, true, error);
 }
 
 void memory_free(void *block)
@@ -93,12 +122,9 @@ bool buffer_reserve(Buffer *buffer, size_t bytes, Error *error)
     if (buffer->data && bytes <= buffer->capacity - buffer->length)
         return true;
     size_t capacity = MAX(buffer->length + bytes, MAX(2 * buffer->capacity, 256));
-    char *data = memory_alloc_unzeroed(buffer->budget, capacity, error);
+    char *data = resize(buffer->budget, buffer->data, buffer->length, capacity, false, error);
     if (!data)
         return false;
-    if (buffer->data)
-        memcpy(data, buffer->data, buffer->length);
-    memory_free(buffer->data);
     buffer->data = data;
     buffer->capacity = capacity;
     return true;

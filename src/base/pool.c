@@ -147,3 +147,37 @@ bool task_parallel(Task *task, size_t count, TaskStep *step, void *context, Erro
 {
     return task_parallel_on(task, task_threads(task), count, step, context, error);
 }
+
+typedef struct {
+    TaskStep *prepare, *deliver;
+    void *context;
+    pthread_mutex_t lock;
+    pthread_cond_t turn_ended;
+    size_t turn;
+    bool has_failed;
+} Relay;
+
+static bool run_leg(void *context, size_t index, unsigned worker, Error *error)
+{
+    Relay *relay = context;
+    bool ok = relay->prepare(relay->context, index, worker, error);
+    pthread_mutex_lock(&relay->lock);
+    while (relay->turn != index)
+        pthread_cond_wait(&relay->turn_ended, &relay->lock);
+    pthread_mutex_unlock(&relay->lock);
+
+    ok = ok && (relay->has_failed || relay->deliver(relay->context, index, worker, error));
+    relay->has_failed |= !ok;
+
+    pthread_mutex_lock(&relay->lock);
+    relay->turn++;
+    pthread_cond_broadcast(&relay->turn_ended);
+    pthread_mutex_unlock(&relay->lock);
+    return ok;
+}
+
+bool task_parallel_in_order(Task *task, size_t count, TaskStep *prepare, TaskStep *deliver, void *context, Error *error)
+{
+    Relay relay = {prepare, deliver, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, false};
+    return task_parallel(task, count, run_leg, &relay, error);
+}

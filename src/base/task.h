@@ -45,3 +45,8 @@ bool task_parallel(Task *task, size_t count, TaskStep *step, void *context, Erro
 
 /* As task_parallel, on at most `workers` threads. */
 bool task_parallel_on(Task *task, unsigned workers, size_t count, TaskStep *step, void *context, Error *error);
+
+/* As task_parallel with `prepare`; after each call, the same worker calls `deliver` for that index. Those calls come
+ * one at a time and in order, and end at the first failure. */
+bool task_parallel_in_order(Task *task, size_t count, TaskStep *prepare, TaskStep *deliver, void *context,
+                            Error *error);

@@ -171,7 +171,7 @@ static bool trace_claim(const Extension *extension, Claim *claim, Error *error)
     const Expr *filter = expr_and(extension->arena, expr_and(extension->arena, has_host, has_value), extension->filter);
     Scan scan = {&rows, filter, .task = extension->build->task};
     const Expr *columns[] = {part_expr(extension, PART_SOURCE), part_expr(extension, PART_LINE)};
-    return scan_rows(&scan, columns, 2, 1, (Sink){take_origin, claim}, error);
+    return scan_rows(&scan, &(Selection){columns, 2, 1, .sink = {take_origin, claim}}, error);
 }
 
 static const char *source_name(const Extension *extension, const Claim *claim)

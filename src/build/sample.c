@@ -94,7 +94,7 @@ Sample *sample_take(const Stage *stage, const Attribute *attributes, size_t coun
         sample->hashes[i] = ARENA_ARRAY(arena, uint32_t, sample->capacity);
     }
     sample->stretches = ARENA_ARRAY(arena, uint16_t, sample->capacity);
-    if (!scan_rows(&scan, columns, count, UINT64_MAX, (Sink){take_rows, sample}, error))
+    if (!scan_rows(&scan, &(Selection){columns, count, UINT64_MAX, .sink = {take_rows, sample}}, error))
         return NULL;
     double passed = (double)sample->rows_seen;
     sample->source_rows =

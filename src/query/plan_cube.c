@@ -86,13 +86,14 @@ typedef struct {
     CubeRead *read;
     const Expr *const *trees;
     uint64_t limit;
+    Top top;
 } CubeRows;
 
 static bool rows_plan_run(Plan *plan, Sink sink, Error *error)
 {
     const CubeRows *rows = (const CubeRows *)plan;
     Scan scan = {.relation = rows->route.relation, .filter = rows->route.filter, .task = plan->query->task};
-    bool done = scan_rows(&scan, rows->trees, plan->column_count, rows->limit, sink, error);
+    bool done = scan_rows(&scan, &(Selection){rows->trees, plan->column_count, rows->limit, sink, rows->top}, error);
     rows->read->rows_read += scan.rows_read;
     return done;
 }
@@ -101,6 +102,8 @@ static void rows_plan_narrow(Plan *plan, const SortKey *key, uint64_t rows)
 {
     if (!key)
         ((CubeRows *)plan)->limit = rows;
+    else if (!key->nulls_first)
+        ((CubeRows *)plan)->top = (Top){rows, key->column, key->descending};
 }
 
 Plan *plan_rows(Query *query, const Cube *cube, const CubeLookup *lookup, const Expr *filter,
@@ -112,7 +115,10 @@ Plan *plan_rows(Query *query, const Cube *cube, const CubeLookup *lookup, const 
         described[i] = describe(columns[i], false);
     Route route = lookup ? (Route){NULL, &lookup->relation, filter} : route_flat(query, cube, filter);
     CubeRows *rows = ARENA_NEW(query->arena, CubeRows, 1);
-    *rows = (CubeRows){
-        {&kind, query, described, column_count}, route, add_read(query, cube, NULL, NULL), columns, PLAN_ALL_ROWS};
+    *rows = (CubeRows){{&kind, query, described, column_count},
+                       route,
+                       add_read(query, cube, NULL, NULL),
+                       columns,
+                       .limit = PLAN_ALL_ROWS};
     return &rows->plan;
 }

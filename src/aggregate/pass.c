@@ -1,0 +1,29 @@
+#include "aggregate/pass.h"
+
+static void thin_route(Route *route, size_t step)
+{
+    Route all = *route;
+    route->count = route->row_count = 0;
+    for (size_t i = 0; i < all.count; i += step) {
+        route->visits[route->count++] = all.visits[i];
+        route->row_count += table_block_rows(all.visits[i].table, all.visits[i].block);
+    }
+}
+
+bool pass_start(Pass *pass, const Scan *scan, Arena *arena, Error *error)
+{
+    pass->operands = operands_new(scan->relation, scan->task, arena);
+    if (!operands_check(&pass->operands, &scan->filter, 1, error) ||
+        !filter_plan(&pass->operands, scan->filter, &pass->filter, &pass->route, error))
+        return false;
+    if (scan->sample_step > 1)
+        thin_route(&pass->route, scan->sample_step);
+    pass->operands.row_count = pass->route.row_count;
+    return true;
+}
+
+Frame *pass_read(const Pass *pass, const Visit *visit, Arena *scratch, Error *error)
+{
+    Frame *frame = frame_of_block(&pass->operands, scratch, visit->table, visit->block, error);
+    return filter_apply(&pass->filter, visit->settled_tests, frame);
+}
