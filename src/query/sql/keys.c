@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+enum { CACHED_KEYS = 8192 };
+
 typedef struct {
     uint32_t hash;
     uint32_t number; /* plus one; 0 if the slot is free */
@@ -47,6 +49,24 @@ static uint64_t word_of(const Vector *column, size_t row)
     return column->wide ? (uint64_t)column->wides[row] : (uint64_t)column->integers[row];
 }
 
+/* Comparing with a stored key reads its slot, then its values, then their text. Asking for each of these for the whole
+ * batch at once lets the misses of the cache overlap. */
+static void prefetch_keys(const KeySet *set, size_t count)
+{
+    for (size_t row = 0; row < count; row++)
+        __builtin_prefetch(&set->slots[set->hashes[row] & set->mask]);
+    for (const Vector *column = set->rows->columns; column < set->rows->columns + set->rows->column_count; column++) {
+        for (size_t pass = 0; pass < 1U + (column->type.kind == TYPE_TEXT); pass++) {
+            for (size_t row = 0; row < count; row++) {
+                Slot slot = set->slots[set->hashes[row] & set->mask];
+                size_t index = slot.hash == set->hashes[row] && slot.number ? slot.number - 1 : 0;
+                __builtin_prefetch(pass ? column->texts[index].data
+                                        : (char *)column->data + index * vector_item_bytes(column));
+            }
+        }
+    }
+}
+
 static void hash_rows(KeySet *set, const Vector *columns, size_t count)
 {
     memset(set->hashes, 0, count * sizeof *set->hashes);
@@ -56,10 +76,10 @@ static void hash_rows(KeySet *set, const Vector *columns, size_t count)
             set->hashes[row] = (word ^ word >> 31) * 0x9E3779B97F4A7C15U;
         }
     }
-    for (size_t row = 0; row < count; row++) {
+    for (size_t row = 0; row < count; row++)
         set->hashes[row] >>= 32;
-        __builtin_prefetch(&set->slots[set->hashes[row] & set->mask]);
-    }
+    if (set->rows->count > CACHED_KEYS)
+        prefetch_keys(set, count);
 }
 
 static bool values_equal(const Vector *a, size_t a_row, const Vector *b, size_t b_row)
