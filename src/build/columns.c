@@ -27,14 +27,19 @@ static bool declare(SourceColumn *column, const DeclaredColumn *declared)
     return is_kept;
 }
 
+static bool meets_demand(Type type, ColumnDemand demand)
+{
+    if (demand == DEMAND_NONE || type.kind == TYPE_NULL)
+        return true;
+    if (type.kind == TYPE_DATE || type.kind == TYPE_TIMESTAMP)
+        return demand != DEMAND_NUMBER;
+    return type_is_number(type) && demand != DEMAND_TIME;
+}
+
 /* Returns whether the recorded form still serves. */
 static bool infer(SourceColumn *column, const StoredColumn *recorded)
 {
-    Type type = column->form.type;
-    bool is_time = type.kind == TYPE_DATE || type.kind == TYPE_TIMESTAMP;
-    bool meets_demand = column->demand == DEMAND_NONE || type.kind == TYPE_NULL ||
-                        (column->demand == DEMAND_NUMBER ? type_is_number(type) : is_time);
-    bool is_kept = recorded && !recorded->is_declared && meets_demand;
+    bool is_kept = recorded && !recorded->is_declared && meets_demand(column->form.type, column->demand);
     if (!is_kept)
         column->form = (ColumnForm){0};
     column->origin = is_kept ? FORM_RECORDED : FORM_OPEN;
@@ -50,6 +55,8 @@ bool columns_add(Columns *columns, const Definition *definition, ColumnWish wish
         column->zone = definition->zone;
     } else if (wish.need.must_be_number) {
         column->demand = DEMAND_NUMBER;
+    } else if (wish.need.must_not_be_text) {
+        column->demand = DEMAND_NOT_TEXT;
     }
     if (wish.recorded && !column_form_parse(wish.recorded->form, &column->form, error))
         return false;

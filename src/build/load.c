@@ -219,7 +219,8 @@ SourceOutcome loader_add_events(Loader *loader, EventLines events, Error *error)
         at += line.length + 1;
     }
     Names header = texts_as_names(events.stream->header);
-    SourceLayout layout = {(const char **)header.items, header.count, .delimiter = events.stream->delimiter};
+    SourceLayout layout = {(const char **)header.items, header.count, .delimiter = events.stream->delimiter,
+                           .allows_missing = events.lines != NULL};
     SourceEvents lines = {events.stream->name, events.text, 1, &layout};
     const Columns *columns = loader->load->columns;
     SourceReceiver receiver = {columns->items, columns->count, take_events, reject_event, .context = loader};

@@ -9,7 +9,7 @@ typedef struct Loader Loader;
 typedef struct {
     const SourceState *stream;
     Slice text;           /* each ended by LF */
-    const int64_t *lines; /* their numbers, or NULL to count on from `first_line` */
+    const int64_t *lines; /* their numbers if they are read again, or NULL to count on from `first_line` */
     uint64_t first_line;
 } EventLines;
 

@@ -36,7 +36,7 @@ static Dictionary *copy_used(const FlatFormat *format, const Dictionary *old, co
                              Error *error)
 {
     g_autoptr(Dictionary) fresh = dictionary_new(NULL, format->folder, format->task);
-    int64_t codes[BATCH_ROWS], new_codes[BATCH_ROWS];
+    int64_t codes[BATCH_ROWS] = {0}, new_codes[BATCH_ROWS];
     Slice texts[BATCH_ROWS];
     for (size_t next = 0, total = dictionary_count(old); next < total;) {
         size_t count = 0;

@@ -2,8 +2,11 @@
 
 import ctypes
 import os
+import shutil
 import threading
+import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from harness import MountTest, wait_until
 
@@ -93,6 +96,15 @@ class Ingest(StreamTest):
             echo 'w = sum(w)' >> cube.ini; echo build > control; cat query/by/g.csv"""
         self.assertEqual(self.box.shell(script).stdout, "g,v,w\nx,111,222\n")
 
+    def test_a_column_that_old_csv_lines_lack_is_null(self):
+        self.box.write("a.jsonl", '{"g": "x", "v": 1}\n')
+        self.box.write("cubes/c/cube.ini", "[source]\npath = a.jsonl\n[measures]\nv = sum(v)\n")
+        self.box.mount()
+        script = """cd $MNT/cubes/c; echo build > control; echo x,10 >> ingest; echo build > control
+            echo '{"v": 100, "w": 5}' >> $STORE/a.jsonl; echo 'w = sum(w)' >> cube.ini; echo build > control
+            cat query/total.csv"""
+        self.assertEqual(self.box.shell(script).stdout, "v,w\n111,5\n")
+
 
 class MockCluster:
     """One broker with the topic `orders` of two partitions."""
@@ -126,6 +138,10 @@ class MockCluster:
         self.call("destroy", self.producer)
 
 
+@unittest.skipIf(
+    b"__tsan_init" in Path(shutil.which("cuboidfs")).read_bytes(),
+    "ThreadSanitizer cannot follow the threads that librdkafka starts with thrd_create",
+)
 class Kafka(StreamTest):
     def setUp(self):
         super().setUp()
