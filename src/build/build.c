@@ -62,8 +62,9 @@ static bool run_change(const BuildRequest *request, const Definition *definition
  * If that fails they wait on, for a build that may be the cure. */
 static bool run_edit(const BuildRequest *request, Error *error)
 {
-    Error ignored;
-    absorb_ingested(request, &ignored);
+    char text[CUBOIDFS_ERROR_TEXT_MAX];
+    if (!absorb_ingested(request, error))
+        build_log(&(Build){.request = request}, "streamed lines wait: %s", cuboidfs_error_text(error, text));
     if (request->verb != BUILD_UPDATE && request->verb != BUILD_REFRESH)
         return run_change(request, NULL, error);
     return run_change(request, request->definition, error) && absorb_ingested(request, error) &&

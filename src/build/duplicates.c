@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-enum { LINE_BITS = 40 };
-
 typedef struct {
     uint64_t place; /* its file, then its line */
     uint64_t hash;  /* of all its values */
@@ -57,15 +55,15 @@ static const char *describe_key(const Index *index, const Row *row, Error *error
 
 static bool refuse_conflict(const Index *index, const Row *earlier, const Row *later, Error *error)
 {
-    const uint64_t line_mask = (UINT64_C(1) << LINE_BITS) - 1;
+    const uint64_t line_mask = (UINT64_C(1) << PLACE_LINE_BITS) - 1;
     const char *const *files = index->lookup->file_names;
     const char *key = describe_key(index, later, error);
     if (!key)
         return false;
     error_set(error, ERROR_INVALID, "lookup \"%s\" has two different rows for %s, here and at %s:%" PRIu64,
-              index->spec->name, key, files[earlier->place >> LINE_BITS], earlier->place & line_mask);
+              index->spec->name, key, files[earlier->place >> PLACE_LINE_BITS], earlier->place & line_mask);
     error_hint(error, "remove one, or set duplicates = first or last in [lookup %s]", index->spec->name);
-    return error_place(error, files[later->place >> LINE_BITS], later->place & line_mask);
+    return error_place(error, files[later->place >> PLACE_LINE_BITS], later->place & line_mask);
 }
 
 static bool insert_row(Index *index, size_t number, Error *error)
@@ -98,7 +96,7 @@ static bool fill_row(const Index *index, const FlatBlock *block, size_t at, int6
         values[count + i] = block->cells[i].nulls && block->cells[i].nulls[at];
     }
     row->hash = XXH3_64bits(values, 2 * count * sizeof *values);
-    row->place = (uint64_t)flat_block_sources(block)[at] << LINE_BITS | (uint64_t)flat_block_lines(block)[at];
+    row->place = flat_place((uint64_t)flat_block_sources(block)[at], flat_block_lines(block)[at]);
     bool is_whole = true;
     for (size_t i = 0; i < index->spec->key_count; i++) {
         row->key[i] = values[index->key_columns[i]];

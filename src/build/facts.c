@@ -143,26 +143,29 @@ static bool check_path(const Facts *facts, Error *error)
            survey_no_files(build->definition, spec, error);
 }
 
+static bool check_range(const Build *build, const TimeSpan *range, Error *error)
+{
+    if (!range || !(build->has_new_definition || build->has_damage))
+        return true;
+    error_set(error, ERROR_INVALID, "a range cannot be refreshed while %s",
+              build->has_damage ? "stored files are damaged" : "cube.ini has changes that are not built");
+    return error_hint(error, "run build first");
+}
+
 bool facts_update(Build *build, const TimeSpan *range, Error *error)
 {
     Facts facts = {.build = build};
     build_step(build, "compare sources");
     if (!survey_sources(build, &facts.survey, error) || !check_path(&facts, error) ||
-        !mend_damage(build, &facts.survey, &facts.reload_reason, error))
+        !mend_damage(build, &facts.survey, &facts.reload_reason, error) || !check_range(build, range, error))
         return false;
     facts.lost = survey_find_lost(build, &facts.survey, false);
 
     Names *lookup_headers = ARENA_NEW(build->arena, Names, build->definition->lookup_count);
     facts.lookups = lookups_survey(build, lookup_headers, error);
-    if (!facts.lookups || !header_find(build, &facts.survey, lookup_headers, &facts.header, error))
+    if (!facts.lookups || !header_find(build, &facts.survey, lookup_headers, &facts.header, error) ||
+        !plan_columns(&facts, error))
         return false;
-    if (!plan_columns(&facts, error))
-        return false;
-    if (range && (build->has_new_definition || build->has_damage)) {
-        error_set(error, ERROR_INVALID, "a range cannot be refreshed while %s",
-                  build->has_damage ? "stored files are damaged" : "cube.ini has changes that are not built");
-        return error_hint(error, "run build first");
-    }
     if (build->definition->lookup_count)
         build_step(build, "read lookups");
     if (!lookups_update(build, facts.lookups, &facts.header.needs, error))

@@ -8,6 +8,14 @@ enum { FLAT_SOURCE, FLAT_LINE, FLAT_ORIGIN_COLUMNS };
 /* After those. A segment has no cause. */
 enum { BLOB_TEXT, BLOB_CAUSE, BLOBS_OF_EVENTS = 1, BLOBS_OF_REJECTS = 2 };
 
+/* A file's number and a line as one word, which sorts by both. */
+enum { PLACE_LINE_BITS = 40 };
+
+static inline uint64_t flat_place(uint64_t file, int64_t line)
+{
+    return file << PLACE_LINE_BITS | (uint64_t)line;
+}
+
 typedef struct {
     Folder *folder;
     Task *task;

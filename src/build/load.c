@@ -4,8 +4,6 @@
 
 #include <pthread.h>
 
-enum { LINE_BITS = 40 };
-
 /* One worker's room for a batch as a block. */
 typedef struct {
     Cells *cells;
@@ -149,7 +147,7 @@ static bool take_rows(void *context, const SourceBatch *batch, Error *error)
         return false;
     cells[loader->load->columns->count + FLAT_LINE].codes = batch->lines;
     show_progress(loader);
-    uint64_t sequence = (uint64_t)batch->part << LINE_BITS | (uint64_t)batch->lines[0];
+    uint64_t sequence = flat_place(batch->part, batch->lines[0]);
     return flat_writer_add(loader->rows, batch->worker, (FlatRows){cells, NULL, batch->count, sequence}, error);
 }
 

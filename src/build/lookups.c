@@ -138,13 +138,9 @@ static bool read_files(LookupPlan *plan, Columns *columns, Loaded *loaded, Error
         numbers[i] = (uint32_t)i;
         names[i] = plan->files[i].name;
     }
-    Load load = {plan->build,
-                 plan->arena,
-                 &plan->source,
-                 columns,
-                 .parts = parts,
-                 .part_sources = numbers,
-                 .part_count = plan->file_count};
+    Load load = {plan->build, plan->arena, &plan->source, columns, .part_count = plan->file_count};
+    load.parts = parts;
+    load.part_sources = numbers;
     if (!load_run(&load, loaded, error))
         return false;
     for (size_t i = 0; i < plan->file_count; i++)
@@ -154,13 +150,13 @@ static bool read_files(LookupPlan *plan, Columns *columns, Loaded *loaded, Error
     return true;
 }
 
-static bool write_empty_table(const FlatFormat *format, Arena *arena, FlatState *flat, Error *error)
+static bool write_empty_table(const FlatFormat *format, Arena *arena, const char *const **files, Error *error)
 {
     g_autoptr(TableWriter) writer =
         table_writer_new(format->folder, format->column_count, &format->options, format->task, error);
     g_autoptr(Table) table = writer ? table_writer_finish(writer, error) : NULL;
     if (table)
-        flat->files = texts_copy(arena, table_files(table));
+        *files = texts_copy(arena, table_files(table));
     return table;
 }
 
@@ -170,15 +166,16 @@ static bool make_snapshot(LookupPlan *plan, Loaded *loaded, Error *error)
     result->columns = loaded->columns;
     result->column_count = loaded->column_count;
     result->rejects = loaded->rejects;
+    plan->is_changed = true;
     FlatFormat format = flat_format(plan->build, result->columns, result->column_count);
     FlatState *rows = &loaded->rows;
-    bool is_made = rows->row_count
-                       ? duplicates_remove(&format, plan->spec, result, plan->arena, rows, error) &&
-                             recode_texts(&format, RECODE_SORTED, plan->arena, result->columns, rows, 1, error)
-                       : write_empty_table(&format, plan->arena, rows, error);
+    if (!rows->row_count)
+        return write_empty_table(&format, plan->arena, &result->files, error);
+    if (!duplicates_remove(&format, plan->spec, result, plan->arena, rows, error) ||
+        !recode_texts(&format, RECODE_SORTED, plan->arena, result->columns, rows, 1, error))
+        return false;
     result->files = rows->files;
-    plan->is_changed = true;
-    return is_made;
+    return true;
 }
 
 static void keep_snapshot(LookupPlan *plan)

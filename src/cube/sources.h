@@ -111,7 +111,7 @@ typedef struct {
     uint64_t event_count;    /* lines that streams have brought */
     uint64_t ingest_batches; /* files of the ingest log that were absorbed */
     const char *topic;
-    OffsetRange *positions; /* what was consumed of each partition of that topic */
+    OffsetRange *positions; /* for each partition of that topic, `end` is the next offset to read */
     size_t position_count;
     OffsetRange *gaps; /* what the broker dropped before it was consumed */
     size_t gap_count;

@@ -144,9 +144,9 @@ class MockCluster:
 )
 class Kafka(StreamTest):
     def setUp(self):
-        super().setUp()
         self.cluster = MockCluster()
         self.addCleanup(self.cluster.close)
+        super().setUp()
         self.define(f"kafka = {self.cluster.address}\ntopic = orders")
         self.sent = 0
 
