@@ -84,7 +84,7 @@ static bool collect(Gathering *work, Error *error)
     for (unsigned worker = 0; worker < work->workers; worker++)
         work->scratches[worker] = arena_new_in(arena);
     size_t blocks_max = MAX(STEP_BLOCKS_MAX / MAX(work->plan_count, 1), 1);
-    work->step_blocks = CLAMP(work->pass.route.count / work->workers / STEPS_A_WORKER, 1, blocks_max);
+    work->step_blocks = CLAMP(work->pass.route.count / MAX(work->workers * STEPS_A_WORKER, 1), 1, blocks_max);
     size_t step_count = (work->pass.route.count + work->step_blocks - 1) / work->step_blocks;
     return task_parallel_on(work->scan->task, work->workers, step_count, collect_step, work, error);
 }

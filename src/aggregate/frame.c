@@ -202,7 +202,8 @@ const Vector *frame_vector(Frame *frame, const Operand *operand)
     Vector *known = &frame->vectors[operand->id], made;
     if (known->data)
         return known;
-    bool evaluates = operand->kind == OPERAND_COMPUTED && !frame->codes[operand->id].values;
+    bool evaluates =
+        operand->kind == OPERAND_COMPUTED && !frame->codes[operand->id].values && !frame->digits[operand->id];
     if (!(evaluates ? evaluate(frame, operand, &made) : decode(frame, operand, &made)))
         return NULL;
     *known = made;

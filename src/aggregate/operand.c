@@ -3,7 +3,7 @@
 #include "aggregate/frame.h"
 
 /* Arithmetic is cheaper than a cache miss, so only text is worth a larger map. */
-enum { NUMBER_MAP_DIGITS_MAX = 1 << 16, MAP_DIGITS_MAX = 1 << 25, ALWAYS_SMALL_DIGITS = 64 };
+enum { NUMBER_MAP_DIGITS_MAX = 1 << 18, MAP_DIGITS_MAX = 1 << 25, ALWAYS_SMALL_DIGITS = 64 };
 
 Operands operands_new(const Relation *relation, Task *task, Arena *arena)
 {
@@ -206,18 +206,52 @@ typedef struct {
     bool reads_one_column;
 } Linking;
 
+static bool reads_only_the_hour(const Expr *node)
+{
+    return node->kind == EXPR_CALL && node->arg_count == 1 && node->args[0]->type.kind == TYPE_TIMESTAMP &&
+           (node->op == OP_HOUR_OF_DAY || node->op == OP_DAY_OF_WEEK ||
+            (node->op == OP_TRUNCATE && node->grain > GRAIN_HOUR) ||
+            (node->op == OP_CAST && node->type.kind == TYPE_DATE));
+}
+
+/* Times are too many to map, but their hours are few. NULL unless `time` is a column of many times, in some zone. */
+static Operand *hour_of(Operands *operands, const Expr *time)
+{
+    const Expr *column = time->kind == EXPR_CALL && time->op == OP_TO_LOCAL ? time->args[0] : time;
+    const Operand *instant = column->kind == EXPR_COLUMN ? operand_of(operands, column) : NULL;
+    if (!instant || !instant->digit_count || operand_is_small(operands, instant) ||
+        instant->bounds.min < INT64_MIN / 2 || instant->bounds.max > INT64_MAX / 2)
+        return NULL;
+    Operand *hour = operand_of(operands, expr_time_call(operands->arena, OP_TRUNCATE, time, GRAIN_HOUR, NULL));
+    /* No zone is a day away from UTC. */
+    if (hour->kind == OPERAND_COMPUTED)
+        set_bounds(hour, (Bounds){calendar_floor(instant->bounds.min - DAY_US, GRAIN_HOUR),
+                                  calendar_floor(instant->bounds.max + DAY_US, GRAIN_HOUR), HOUR_US,
+                                  instant->bounds.has_nulls});
+    return hour;
+}
+
+static const Expr *link_to(Linking *linking, Operand *input, const char *name)
+{
+    add_input(linking->operands, linking->operand, input);
+    return expr_column(linking->operands->arena, input->id, name ? name : "", input->type);
+}
+
 /* In a tree over several columns, a branch that reads just one may be mapped by itself. */
 static const Expr *link_input(void *context, const Expr *node)
 {
     Linking *linking = context;
+    Arena *arena = linking->operands->arena;
     bool is_branch = node->kind == EXPR_CALL && !linking->reads_one_column && sole_column(node);
-    if (node->kind != EXPR_COLUMN && !is_branch)
+    Operand *input = node->kind == EXPR_COLUMN || is_branch ? operand_of(linking->operands, node) : NULL;
+    if (input && (!is_branch || input->kind == OPERAND_MAPPED))
+        return link_to(linking, input, node->name);
+    if (!reads_only_the_hour(node) || !(input = hour_of(linking->operands, node->args[0])))
         return NULL;
-    Operand *input = operand_of(linking->operands, node);
-    if (is_branch && input->kind != OPERAND_MAPPED)
-        return NULL;
-    add_input(linking->operands, linking->operand, input);
-    return expr_column(linking->operands->arena, input->id, node->name ? node->name : "", node->type);
+    const Expr *hour = link_to(linking, input, NULL);
+    Expr call = *node;
+    call.args = arena_copy(arena, &hour, sizeof hour);
+    return arena_copy(arena, &call, sizeof call);
 }
 
 static bool may_be_null(const Operands *operands, const Expr *linked)

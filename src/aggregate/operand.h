@@ -22,7 +22,7 @@ struct Operand {
     uint32_t id;
     Type type;
     Dictionary *dictionary; /* of computed text, only after operand_encode */
-    Bounds bounds;          /* of a computed operand, only `has_nulls` holds */
+    Bounds bounds;          /* if it is not bounded, only `has_nulls` holds */
     uint64_t digit_count;   /* 0 if it is not bounded */
     Operand *parent;
     Operand **inputs;

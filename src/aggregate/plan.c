@@ -32,11 +32,22 @@ static TallyKind tally_kind(const Expr *aggregate, bool wide)
     }
 }
 
+/* A computed operand must not fail for a row that the aggregate's filter leaves out. */
+static Operand *guarded_operand(Operands *operands, const Expr *expr, const Expr *filter)
+{
+    Error ignored;
+    Operand *operand = operand_of(operands, expr);
+    if (!filter || operand->kind != OPERAND_COMPUTED || expr->kind == EXPR_COLUMN)
+        return operand;
+    const Expr *guarded = expr_function(operands->arena, "case", (const Expr *[]){filter, expr}, 2, &ignored);
+    return guarded ? operand_of(operands, guarded) : operand;
+}
+
 static void read_operands(Operands *operands, Term *term)
 {
     term->input_count = term->measure ? term->measure->input_count : term->expr->arg_count;
     for (size_t i = 0; i < term->input_count; i++) {
-        term->inputs[i] = operand_of(operands, term->expr->args[i]);
+        term->inputs[i] = guarded_operand(operands, term->expr->args[i], term->expr->filter);
         if (term->measure)
             operand_encode(operands, term->inputs[i]);
     }

@@ -214,7 +214,7 @@ size_t runs_divide(Runs *runs)
     for (const Run *run = runs->first; run; run = run->next)
         for (size_t i = 0; i < run->page_count; i++)
             ARENA_PUSH(runs->arena, pages, page_count, run->pages[i]);
-    if (runs->run_count > 1)
+    if (page_count > 1)
         qsort_r(pages, page_count, sizeof *pages, compare_pages, &key_words);
 
     Task *task = runs->plan->scan->task;

@@ -81,7 +81,7 @@ static bool work_on_group(void *context, size_t row, unsigned worker, Error *err
     const StateList *list = term_list(work->term, work->rows + row * work->plan->shape.row_words);
     const MeasureCall *call = &work->calls[worker];
     arena_reset(call->scratch);
-    if (work->values)
+    if (!work->states)
         return measure->finish(call, list->states, list->count, &work->values[row], error);
     if (list->count > 1)
         return measure->merge(call, list->states, list->count, &work->states[row], error);

@@ -4,7 +4,7 @@
 #include "aggregate/aggregate.h"
 #include "base/format.h"
 
-enum { FEW, SPREAD, TEXT, HUGE, REAL, KEY, STORED_COUNT, SIZE = STORED_COUNT, COLOUR, FIELD_COUNT };
+enum { FEW, SPREAD, TEXT, HUGE, REAL, KEY, TIME, STORED_COUNT, SIZE = STORED_COUNT, COLOUR, FIELD_COUNT };
 enum { KEY_COUNT = 60, TREES_MAX = 12 };
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 } Fixture;
 
 static const Type INT = {TYPE_INT, 0};
-static const uint32_t stored_fields[] = {FEW, SPREAD, TEXT, HUGE, REAL, KEY};
+static const uint32_t stored_fields[] = {FEW, SPREAD, TEXT, HUGE, REAL, KEY, TIME};
 
 static void unref_table(void *table)
 {
@@ -46,6 +46,10 @@ static Value random_value(GRand *random, uint32_t field)
         return (Value){{TYPE_TEXT, 0}, value.is_null, .text = slice_of(arena_printf(test_arena, "t%d", number % 30))};
     if (field == REAL)
         return (Value){{TYPE_FLOAT, 0}, value.is_null, .real = (number - 500) / 4.0};
+    if (field == TIME) {
+        int64_t time_us = g_rand_int_range(random, -40 * 86400, 20 * 86400) * SECOND_US;
+        return (Value){{TYPE_TIMESTAMP, 0}, value.is_null, .integer = time_us};
+    }
     const int64_t extremes[] = {INT64_MIN, INT64_MAX, -1, 0, INT64_C(9000000000000000000)};
     const int64_t choices[] = {[FEW] = number % 5 * 3 - 6,
                                [SPREAD] = g_rand_int_range(random, -40000, 40000),
@@ -129,7 +133,7 @@ static void add_lookup(Fixture *fixture)
 
 static Fixture *make_fixture(GRand *random, size_t row_count)
 {
-    static const char *const names[] = {"few", "spread", "words", "huge", "reals", "id"};
+    static const char *const names[] = {"few", "spread", "words", "huge", "reals", "id", "seen"};
     Fixture *fixture = ARENA_NEW(test_arena, Fixture, 1);
     fixture->folder = arena_own(test_arena, folder_new(test_folder, NULL), unref_folder);
     fixture->row_count = row_count;
@@ -348,6 +352,7 @@ static const char *const filters[] = {
     "colour is null or few + size = 3",
     "words like '%1%' and few * spread > 100",
     "few <> 0 and cast(600 / few as int) > 100",
+    "hour(seen) < 6 or dayofweek(seen) = few",
 };
 static const char *const key_lists[] = {
     "",
@@ -363,6 +368,8 @@ static const char *const key_lists[] = {
     "few|few|few * 2",
     "words|spread|huge|id",
     "concat(words, colour)",
+    "date_trunc('month', seen)|hour(seen)",
+    "cast(seen as date)|date_trunc('hour', seen)",
 };
 static const char *const aggregate_lists[] = {
     "",
@@ -380,7 +387,7 @@ static const char *const aggregate_lists[] = {
 TEST(flat_tables_group_as_the_model_does)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    const size_t sizes[] = {0, 1, 40, 3000};
+    const size_t sizes[] = {0, 1, 40, 4000};
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
         const Fixture *fixture = make_fixture(random, sizes[i]);
         Scan scan = {.relation = &fixture->flat, .task = test_task};
@@ -400,6 +407,20 @@ TEST(groups_that_spill_are_whole_and_in_order)
     assert_as_model(fixture, &scan, "true", "spread|words", "sum(huge)|count(distinct id)");
     ck_assert_uint_gt(scan.spill_count, 0);
     assert_as_model(fixture, &scan, "true", "few|spread", "count(*)");
+}
+
+TEST(an_operand_does_not_fail_for_rows_that_its_filter_leaves_out)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    const Fixture *fixture = make_fixture(random, 500);
+    Scan scan = {.relation = &fixture->flat, .task = test_task};
+    const char *bad_cast = "sum(cast(replace(words, 't1', '1') as int)) filter (where words like 't1%')";
+    Grouping filtered = grouping_of(fixture, "", bad_cast);
+    Grouping guarded =
+        grouping_of(fixture, "", "sum(case when words like 't1%' then cast(substr(words, 2) as int) end)");
+    g_autoptr(GPtrArray) got = real_lines(&scan, &filtered);
+    g_autoptr(GPtrArray) wanted = real_lines(&scan, &guarded);
+    ck_assert_str_eq(got->pdata[0], wanted->pdata[0]);
 }
 
 static Relation roll_up(const Fixture *fixture, const char *keys, const char *aggregates, size_t run_count)
