@@ -74,12 +74,12 @@ const CuboidfsResult *cuboidfs_result_ref(const CuboidfsResult *result)
     return result;
 }
 
-void cuboidfs_result_unref(const CuboidfsResult *shared)
+void cuboidfs_result_unref(const CuboidfsResult *result)
 {
-    Result *result = (Result *)shared;
-    if (!result || atomic_fetch_sub(&result->references, 1) > 1)
+    Result *whole = (Result *)result;
+    if (!whole || atomic_fetch_sub(&whole->references, 1) > 1)
         return;
-    file_close(result->file);
-    g_free((char *)result->result.data);
-    g_free(result);
+    file_close(whole->file);
+    g_free((char *)result->data);
+    g_free(whole);
 }

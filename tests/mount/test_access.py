@@ -108,8 +108,8 @@ class Access(MountTest):
         self.box.write("queries/q.sql", "select g from pay")
         self.mount()
         self.box.shell(
-            "cd mnt; echo build pay > control; cat queries/q.csv cubes/pay/query/by/g.csv; ! cat cubes/pay/query/g/salary/x.csv;"
-            "echo b,salary >> ../store/pay.csv; ! echo build pay > control"
+            "cd mnt; echo build pay > control; cat queries/q.csv cubes/pay/query/by/g.csv;"
+            "! cat cubes/pay/query/g/salary/x.csv; echo b,salary >> ../store/pay.csv; ! echo build pay > control"
         )
         self.assertEqual(self.allowed(STRANGER, "ls cubes; cat cubes/pay/query/total.csv"), "pay\nv\n9\n")
         for uid in READER, EDITOR:
