@@ -43,7 +43,9 @@ typedef struct {
     GQueue repeats;           /* answers that the kernel is about to ask for again */
     GQueue handles;           /* open files and folders */
     GQueue interrupted_calls; /* whose callers got a signal */
+    /* Of queries, not of generated files, which can be polled while a shutdown waits. */
     unsigned open_results;
+    int64_t result_found_us;
     int64_t result_used_us;
 } Filesystem;
 

@@ -24,7 +24,20 @@ typedef struct {
 typedef struct {
     Handle handle;
     const CuboidfsResult *result; /* the node's */
+    bool of_query;
 } Reader;
+
+static bool is_of_query(const Call *call)
+{
+    return call->place.kind == PLACE_QUERY || call->place.kind == PLACE_SAVED;
+}
+
+static void note_answer(const Call *call)
+{
+    if (is_of_query(call))
+        call->fs->result_found_us = g_get_monotonic_time();
+    chore_wake(call->fs->janitor);
+}
 
 static void describe(Entry *entry, const Call *call, uint64_t size_bytes, struct timespec mtime)
 {
@@ -67,7 +80,7 @@ static void add_repeat(const Call *call, const CuboidfsResult *result, int failu
                      .result = result ? cuboidfs_result_ref(result) : NULL,
                      .failure = failure};
     g_queue_push_tail(&call->fs->repeats, g_memdup2(&repeat, sizeof repeat));
-    chore_wake(call->fs->janitor);
+    note_answer(call);
 }
 
 static Repeat *remove_repeat(const Call *call)
@@ -155,7 +168,7 @@ Node *snapshot_attach(Entry *entry, const Call *call)
         entry->result = replaced;
     }
     expect_open(call->fs, &node->snapshot);
-    chore_wake(call->fs->janitor);
+    note_answer(call);
     node_count_lookup(call->fs, node);
     entry->reply.ino = node_id(call->fs, node);
     return node;
@@ -169,17 +182,19 @@ static void note_use(Filesystem *fs)
 
 static void read_result(Handle *handle, fuse_req_t req, size_t bytes, off_t offset)
 {
-    note_use(handle->fs);
-    if (handle->fs->reads_cancelled)
+    const Reader *reader = (Reader *)handle;
+    if (reader->of_query)
+        note_use(handle->fs);
+    if (reader->of_query && handle->fs->reads_cancelled)
         fuse_reply_err(req, ECANCELED);
     else
-        handle_reply_result(req, ((Reader *)handle)->result, bytes, offset);
+        handle_reply_result(req, reader->result, bytes, offset);
 }
 
 static void close_result(Handle *handle, bool abandoned)
 {
     FILESYSTEM_LOCKED(handle->fs);
-    handle->fs->open_results--;
+    handle->fs->open_results -= ((Reader *)handle)->of_query;
     /* Only now is it certain that the kernel has dropped the pages of an earlier result. */
     if (!abandoned)
         handle->node->snapshot.kernel_result_id = ((Reader *)handle)->result->id;
@@ -198,8 +213,11 @@ static Reader *add_reader(const Call *call, struct fuse_file_info *file, bool *i
     reader->result = snapshot->result;
     if (snapshot->expected_opens > 0 && --snapshot->expected_opens == 0)
         g_queue_unlink(&fs->unopened, &snapshot->unopened_link);
-    fs->open_results++;
-    fs->result_used_us = g_get_monotonic_time();
+    reader->of_query = is_of_query(call);
+    if (reader->of_query) {
+        fs->open_results++;
+        fs->result_used_us = g_get_monotonic_time();
+    }
     file->keep_cache = snapshot->kernel_result_id == reader->result->id;
     *is_only_reader = call->node->opens == 1;
     return reader;
@@ -259,9 +277,7 @@ bool snapshot_has_readers(Filesystem *fs)
 {
     FILESYSTEM_LOCKED(fs);
     int64_t now_us = g_get_monotonic_time();
-    const Node *newest = g_queue_peek_tail(&fs->unopened);
-    const Repeat *repeat = g_queue_peek_tail(&fs->repeats);
-    return (repeat && now_us < repeat->end_us) ||
-           (newest && now_us < newest->snapshot.looked_up_us + OPEN_EXPECTED_US) ||
+    bool answers_wait = fs->unopened.length > 0 || fs->repeats.length > 0;
+    return (answers_wait && now_us < fs->result_found_us + OPEN_EXPECTED_US) ||
            (fs->open_results > 0 && now_us < fs->result_used_us + READ_EXPECTED_US);
 }

@@ -29,5 +29,5 @@ int snapshot_open(Call *call, struct fuse_file_info *file);
 /* Releases the results that nobody came for. Returns whether any are left. */
 bool snapshot_expire(Filesystem *fs);
 
-/* Whether a result is being read, or about to be. */
+/* Whether a query's result is being read, or about to be. */
 bool snapshot_has_readers(Filesystem *fs);

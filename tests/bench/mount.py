@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from peer import HERE, timed
@@ -16,7 +17,8 @@ from race import Store
 
 SMALL = "d_year/1993/lo_discount/1..3/lo_quantity/..24/select/discounted/total.csv"
 LARGE = "select/revenue/by/c_city,s_city,d_yearmonth.csv"
-READS = 5000
+READS = 2000
+READERS = 3
 
 
 def read(path):
@@ -34,10 +36,10 @@ def report(name, value, unit):
     print(f"{name:52}{value:10.1f} {unit}", flush=True)
 
 
-def new_last_names(cube):
+def new_last_names(cube, reader):
     """Small queries that differ only in how they spell a column, so that nothing but the last name is new."""
     letters = [{letter, letter.upper()} for letter in "d_yearmonthnum"]
-    names = itertools.islice(itertools.product(*letters), READS)
+    names = itertools.islice(itertools.product(*letters), reader * READS, (reader + 1) * READS)
     return [f"{cube}/query/d_yearmonthnum/199401/select/discounted/by/{''.join(name)}.csv" for name in names]
 
 
@@ -46,7 +48,10 @@ def small_reads(cube):
     report("a small query", statistics.median(read_times([f"{cube}/query/{SMALL}"] * READS)) * 1e6, "us")
     paths = [f"{cube}/query/{SMALL.replace('1993', f'1993,{-i}')}" for i in range(READS)]
     report("the same, below seven new folders", statistics.median(read_times(paths)) * 1e6, "us")
-    report("one reader, only the last name new", READS / sum(read_times(new_last_names(cube))), "queries/s")
+    report("only the last name new, one reader", READS / sum(read_times(new_last_names(cube, READERS))), "queries/s")
+    with ProcessPoolExecutor(READERS) as pool:
+        seconds = max(map(sum, pool.map(read_times, [new_last_names(cube, reader) for reader in range(READERS)])))
+    report(f"only the last name new, {READERS} readers", READERS * READS / seconds, "queries/s")
 
 
 def cached_reads(cube):

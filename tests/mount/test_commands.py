@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import signal
 import unittest
 
 from harness import MountTest, is_mounted, wait_until
@@ -77,6 +78,20 @@ class Commands(MountTest):
         with self.box.mount_in_foreground() as daemon:
             daemon.kill()
         wait_until(lambda: not is_mounted(self.box.mnt), "the mount is gone")
+
+    def test_a_stale_mount_is_removed_by_unmount_and_by_mount(self):
+        for cure in lambda: self.cuboidfs("unmount", "mnt"), self.box.mount:
+            with self.box.mount_in_foreground() as daemon:
+                fusermount = int(self.box.run("pgrep", "-P", str(daemon.pid)).stdout)
+                os.kill(fusermount, signal.SIGKILL)
+                daemon.kill()
+            self.assert_errno(errno.ENOTCONN, os.listdir, self.box.mnt)
+            cure()
+        self.assertIn("control", os.listdir(self.box.mnt))
+
+    def test_a_source_may_be_named_through_the_mount(self):
+        self.box.shell('echo "create d $MNT/data.csv" > control; echo build d > control', cwd=self.box.mount())
+        self.assertEqual((self.box.mnt / "cubes/d/query/select/rows/total.csv").read_text(), "rows\n2\n")
 
     @unittest.skipUnless(os.geteuid() == 0, "mount(8) needs root")
     def test_fstab_mounts_without_suid_or_devices(self):

@@ -119,6 +119,12 @@ class Readers(SlowTest):
         self.assert_errno(errno.ECANCELED, wait_until, lambda: not result.read(32768), "the read fails")
         self.assertEqual(self.daemon.wait(timeout=30), 0)
 
+    def test_watching_the_status_holds_nothing_up(self):
+        self.open_large_result("shutdown.deadline = 1h").close()
+        self.start("bash", "-c", "while test -e mnt/cubes/c/status; do echo; done > /dev/null")
+        self.daemon.terminate()
+        self.assertEqual(self.daemon.wait(timeout=30), 0)
+
     def test_an_open_ingest_keeps_its_whole_lines_only(self):
         self.prepare(BRIEF)
         ingest = os.open(self.box.mount() / "cubes/c/ingest", os.O_WRONLY)
