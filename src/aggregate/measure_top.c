@@ -16,6 +16,7 @@ enum { KEPT_FOR_EACH_ASKED = 50, KEPT_MIN = 1000, PENDING_FOR_EACH_KEPT = 64, AM
 typedef union {
     Int128 exact;
     double real;
+    unsigned __int128 bits;
 } Amount;
 
 typedef struct {
@@ -67,7 +68,7 @@ static Amount add(const Ranking *ranking, Amount a, Amount b, int sign)
     if (ranking->is_real)
         a.real += b.real * sign;
     else
-        a.exact += b.exact * sign;
+        a.bits += b.bits * (unsigned __int128)sign;
     return a;
 }
 
@@ -79,13 +80,13 @@ static int compare(const Ranking *ranking, Amount a, Amount b)
 static char *put_amount(char *out, Amount amount)
 {
     int64_t low = (int64_t)amount.exact;
-    return varint_put_signed(varint_put_signed(out, low), (int64_t)((amount.exact - low) >> 64));
+    return varint_put_signed(varint_put_signed(out, low), (int64_t)((amount.bits - (unsigned __int128)low) >> 64));
 }
 
 static Amount take_amount(Slice *bytes)
 {
     int64_t low = varint_take_signed(bytes);
-    return (Amount){(Int128)((unsigned __int128)varint_take_signed(bytes) << 64) + low};
+    return (Amount){.bits = ((unsigned __int128)varint_take_signed(bytes) << 64) + (unsigned __int128)low};
 }
 
 /* Makes the slack cover the entries that are dropped, without changing the bounds of the others. */

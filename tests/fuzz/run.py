@@ -23,7 +23,12 @@ def build():
     if not (BUILD / "Makefile").exists():
         BUILD.mkdir(exist_ok=True)
         subprocess.run(["autoreconf", "-i"], cwd=ROOT, check=True)
-        options = ["CC=clang", "CFLAGS=-O1 -g1", "--with-sanitizer=fuzzer-no-link,address,undefined"]
+        # clang, unlike gcc and the next C standard, objects to adding 0 to the NULL of an empty array.
+        options = [
+            "CC=clang",
+            "CFLAGS=-O1 -g1 -fno-sanitize=pointer-overflow",
+            "--with-sanitizer=fuzzer-no-link,address,undefined",
+        ]
         subprocess.run([ROOT / "configure", "-q", *options], cwd=BUILD, check=True)
     subprocess.run(["make", "-s", "fuzzer"], cwd=BUILD, check=True)
 
