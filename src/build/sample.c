@@ -17,8 +17,9 @@ enum {
     BLOCKS_MAX = 128,
     FLAT_BLOCKS_PER_SAMPLED = 64,
     STRETCHES_MIN = 8,
+    STRETCHES_COUNTED = 4,
     WORD_BYTES = 4,            /* what a count or a sum takes, packed */
-    STATE_BYTES_PER_VALUE = 2, /* of a bitmap or a sketch */
+    STATE_BYTES_PER_VALUE = 3, /* of a bitmap or a sketch */
     SKETCH_BYTES_MAX = 8192,
 };
 
@@ -160,6 +161,14 @@ VECTORIZED static void add_hashes(uint32_t *restrict keys, const uint32_t *restr
         keys[row] += hashes[row];
 }
 
+/* The groups that the sample missed, from how many it saw once, twice and three times. */
+static double count_unseen(double once, double twice, double thrice)
+{
+    /* More triples than even chances would give mean a few popular groups, which account for some pairs too. */
+    double surplus = fmax(thrice - 2 * twice * twice / (3 * once + 1), 0);
+    return once * (once - 1) / (2 * (fmax(twice - 3 * surplus, twice / 4) + 1));
+}
+
 static double estimate_groups(Sample *sample, const size_t *positions, size_t count, size_t skipped)
 {
     memset(sample->keys, 0, sample->size * sizeof *sample->keys);
@@ -168,16 +177,16 @@ static double estimate_groups(Sample *sample, const size_t *positions, size_t co
         if (i != skipped)
             add_hashes(sample->keys, sample->hashes[positions[i]], sample->size);
     }
-    size_t in_at_least[4] = {0}; /* groups that were seen in at least so many stretches */
+    size_t in_at_least[STRETCHES_COUNTED + 1] = {0}; /* groups that were seen in at least so many stretches */
     for (size_t row = 0; row < sample->size; row++) {
         Slot *slot = find_slot(sample, sample->keys[row]);
-        if (slot->last_stretch == sample->stretches[row] || slot->stretch_count == 3)
+        if (slot->last_stretch == sample->stretches[row] || slot->stretch_count == STRETCHES_COUNTED)
             continue;
         *slot = (Slot){sample->keys[row], sample->stretches[row], slot->stretch_count + 1};
         in_at_least[slot->stretch_count]++;
     }
     double once = (double)(in_at_least[1] - in_at_least[2]), twice = (double)(in_at_least[2] - in_at_least[3]);
-    double unseen = once * (once - 1) / (2 * (twice + 1));
+    double unseen = count_unseen(once, twice, (double)(in_at_least[3] - in_at_least[4]));
     double further_samples = sample->source_rows / (double)MAX(sample->size, 1) - 1;
     return (double)in_at_least[1] + (unseen > 0 ? unseen * -expm1(-further_samples * once / unseen) : 0);
 }
