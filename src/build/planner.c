@@ -14,7 +14,7 @@ enum {
     GROWTH_FAILURES_MAX = 4,
     QUERY_OVERHEAD_ROWS = 16384, /* what a query costs before it reads a row */
     STATE_COST_SHARE = 100,      /* states are read in about this share of the time that their rows would take */
-    STATE_ROW_COST = 16,         /* and each costs as much again as so many rows */
+    STATE_ROW_COST = 64,         /* and each costs as much again as so many rows */
 };
 
 typedef struct {
