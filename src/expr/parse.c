@@ -6,11 +6,6 @@
 enum { UNNAMED_SUBQUERIES_MAX = 64 };
 
 #define KEYWORD_HINT "if %.*s is a column, write it in double quotes: \"%.*s\""
-/* The reserved words that people name columns. */
-#define LIKELY_NAMES \
-    "all analyze asc both case check column constraint default desc do end for foreign from full grant group in " \
-    "initially into is leading left like limit offset on only order primary references right select table to " \
-    "trailing union unique using when where window"
 
 const Token *parser_move(Parser *parser, int location)
 {

@@ -152,9 +152,9 @@ static TypeKind find_type(const char *name)
         [TYPE_DATE] = "date type_date",
         [TYPE_TIMESTAMP] = "timestamp timestamptz datetime type_timestamp",
     };
-    Token word = {.kind = TOKEN_WORD, .text = slice_of(g_str_has_prefix(name, "sql_") ? name + 4 : name)};
+    name += g_str_has_prefix(name, "sql_") ? 4 : 0;
     TypeKind kind = TYPE_TIMESTAMP;
-    while (kind != TYPE_NULL && !token_is(&word, spellings[kind]))
+    while (kind != TYPE_NULL && !word_is(name, spellings[kind]))
         kind--;
     return kind;
 }

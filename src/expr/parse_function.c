@@ -90,16 +90,11 @@ static const char *bare_word(const Node *node)
     return node->column_ref->fields[0]->string->sval;
 }
 
-static bool is_named(const char *name, const char *names)
-{
-    return token_is(&(Token){.kind = TOKEN_WORD, .text = slice_of(name)}, names);
-}
-
 static bool parse_arguments(Parser *parser, const char *name, const PgQuery__FuncCall *node, ExprList *args)
 {
     size_t count = node->n_args;
     bool has_unit = count == 3 && bare_word(node->args[0]) &&
-                    is_named(name, "timestampadd timestampdiff dateadd datediff date_diff");
+                    word_is(name, "timestampadd timestampdiff dateadd datediff date_diff");
     if (has_unit)
         ARENA_PUSH(parser->arena, args->items, args->count, parser_text(parser, bare_word(node->args[0])));
     if (strcmp(name, "intersect_count") != 0)
@@ -118,9 +113,11 @@ const Expr *parse_function(Parser *parser, const PgQuery__FuncCall *node)
     if (second && bare_word(second) && strcmp(name, "convert") == 0)
         return parse_cast(parser, parse_expr(parser, node->args[0]), bare_word(second), NULL, 0);
     if (second && NODE_IS(second, NAMED_ARG_EXPR) && bare_word(second->named_arg_expr->arg) &&
-        is_named(name, "floor ceil ceiling"))
+        word_is(name, "floor ceil ceiling"))
         return PARSED(parser, *name == 'f' ? "date_trunc" : "date_ceil",
                       parser_text(parser, bare_word(second->named_arg_expr->arg)), parse_expr(parser, node->args[0]));
+    if (strcmp(name, "cast") == 0)
+        return parser_fail(parser, "write cast(value as type)");
     if (node->n_agg_order)
         return parser_refuse(parser, arena_printf(parser->scratch, "\"%s\" with ORDER BY or WITHIN GROUP", name));
 

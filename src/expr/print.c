@@ -1,6 +1,7 @@
-/* Trees as SQL text. It is stored in manifests, so a change of spelling makes every cube stale. */
+/* Trees as SQL text that binds to the same tree. It is stored in manifests, so a new spelling makes cubes stale. */
 #include "base/format.h"
 #include "expr/function.h"
+#include "expr/tokens.h"
 
 static const char *const aggregate_names[] = {
     [AGGREGATE_COUNT] = "count",
@@ -35,7 +36,7 @@ static void print_name(GString *out, const char *name)
     const char *at = name;
     while (g_ascii_isalpha(*at) || *at == '_' || (at > name && (g_ascii_isdigit(*at) || *at == '.')))
         at++;
-    if (at > name && !*at)
+    if (at > name && !*at && !word_is(name, LIKELY_NAMES))
         g_string_append(out, name);
     else
         print_quoted(out, slice_of(name), '"');
@@ -79,28 +80,37 @@ static void print_aggregate(GString *out, const Expr *expr)
 
 static void print_function(GString *out, const Expr *expr, const char *name)
 {
-    g_string_append_printf(out, "%s(", name);
+    g_string_append_printf(out, strchr(name, ' ') ? "\"%s\"(" : "%s(", expr->op == OP_TRUNCATE ? "date_trunc" : name);
     if (expr->grain != GRAIN_NONE)
         g_string_append_printf(out, "'%s', ", grain_name(expr->grain));
     print_list(out, expr->args, expr->arg_count, ", ");
     if (expr->zone)
         g_string_append_printf(out, ", '%s'", zone_name(expr->zone));
-    if (expr->op == OP_CAST)
+    if (expr->op == OP_CAST && expr->type.kind == TYPE_DECIMAL)
+        g_string_append_printf(out, " as decimal(38, %d)", expr->type.scale);
+    else if (expr->op == OP_CAST)
         g_string_append_printf(out, " as %s", type_name(expr->type));
     g_string_append_c(out, ')');
 }
 
-static void print_call(GString *out, const Expr *expr)
+static void print_case(GString *out, const Expr *expr)
 {
-    const char *name = expr->op == OP_FUNCTION ? expr->name : function_of(expr->op)->name;
-    bool is_infix = !g_ascii_isalpha(*name) || expr->op == OP_AND || expr->op == OP_OR;
-    if (!is_infix && expr->op != OP_IN && expr->op != OP_IS_NULL) {
-        print_function(out, expr, name);
-        return;
+    g_string_append(out, "case");
+    for (size_t i = 0; i + 1 < expr->arg_count; i += 2) {
+        g_string_append(out, " when ");
+        print_list(out, expr->args + i, 2, " then ");
     }
+    g_string_append(out, " else ");
+    print(out, expr->args[expr->arg_count - 1]);
+    g_string_append(out, " end");
+}
+
+static void print_operator(GString *out, const Expr *expr, const char *name)
+{
+    bool is_infix = expr->op != OP_IN && expr->arg_count > 1;
     char separator[16];
     g_snprintf(separator, sizeof separator, " %s ", name);
-    g_string_append_c(out, '(');
+    g_string_append(out, expr->op == OP_NOT ? "(not " : "(");
     print_list(out, expr->args, is_infix ? expr->arg_count : 1, separator);
     if (expr->op == OP_IN) {
         g_string_append(out, " in (");
@@ -108,6 +118,17 @@ static void print_call(GString *out, const Expr *expr)
         g_string_append_c(out, ')');
     }
     g_string_append(out, expr->op == OP_IS_NULL ? " is null)" : ")");
+}
+
+static void print_call(GString *out, const Expr *expr)
+{
+    const char *name = expr->op == OP_FUNCTION ? expr->name : function_of(expr->op)->name;
+    if (!g_ascii_isalpha(*name) || (expr->op >= OP_AND && expr->op <= OP_IS_NULL))
+        print_operator(out, expr, name);
+    else if (strcmp(name, "case") == 0)
+        print_case(out, expr);
+    else
+        print_function(out, expr, name);
 }
 
 static void print(GString *out, const Expr *expr)

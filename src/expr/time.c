@@ -54,14 +54,16 @@ static bool truncate_kernel(const Expr *call, const Batch *batch, const Operand 
 
 static const Expr *truncated(Binder *binder, const Expr *time, Grain grain)
 {
-    return time ? expr_time_call(binder->arena, OP_TRUNCATE, time, grain, NULL) : NULL;
+    if (!time || (time->kind == EXPR_CALL && time->op == OP_TRUNCATE && time->grain == grain))
+        return time;
+    return expr_time_call(binder->arena, OP_TRUNCATE, time, grain, NULL);
 }
 
 const Expr *expr_time_call(Arena *arena, Operator op, const Expr *time, Grain grain, const Zone *zone)
 {
     bool has_grain = op == OP_TRUNCATE || op == OP_ZONE_FLOOR;
     bool has_zone = op == OP_TO_LOCAL || op == OP_ZONE_FLOOR;
-    if (has_zone && time->type.kind == TYPE_DATE)
+    if (has_zone && time->type.kind != TYPE_TIMESTAMP)
         return has_grain ? expr_time_call(arena, OP_TRUNCATE, time, grain, NULL) : time;
     Error unused;
     return bind_call(&(Binder){arena, NULL, &unused}, &(Expr){.function = function_of(op),
@@ -350,9 +352,23 @@ static const Expr *bind_at_time_zone(Binder *binder, Expr *call, const Expr **ar
     return NULL;
 }
 
+/* SQL reaches the operators on instants only as expr_text spells them, with the zone last. */
+static const Expr *bind_zoned(Binder *binder, Expr *call, const Expr **args)
+{
+    if (call->zone)
+        return call;
+    bool has_grain = call->op == OP_ZONE_FLOOR;
+    if (!bind_operands(binder, call->name, has_grain ? "sts" : "ts", args, call->arg_count) ||
+        (has_grain && !take_grain(binder, call, args)))
+        return NULL;
+    const char *name = constant_text(binder, call, call->args[1], "zone");
+    const Zone *zone = name ? zone_find(name, binder->error) : NULL;
+    return zone ? expr_time_call(binder->arena, call->op, call->args[0], call->grain, zone) : NULL;
+}
+
 const Function time_functions[] = {
-    {"to local", "t", '=', .kernel = zone_kernel, .op = OP_TO_LOCAL},
-    {"zone floor", "t", '=', .kernel = zone_kernel, .op = OP_ZONE_FLOOR},
+    {"to local", "a*", '=', bind_zoned, .kernel = zone_kernel, .op = OP_TO_LOCAL},
+    {"zone floor", "a*", '=', bind_zoned, .kernel = zone_kernel, .op = OP_ZONE_FLOOR},
     {"time floor", "t", '=', .kernel = truncate_kernel, .op = OP_TRUNCATE},
     {"hour", "t", 'i', .kernel = part_kernel, .op = OP_HOUR_OF_DAY, .part = hour_of},
     {"isodow", "t", 'i', .kernel = part_kernel, .op = OP_DAY_OF_WEEK, .part = weekday_from_monday},

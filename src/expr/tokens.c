@@ -18,6 +18,11 @@ bool token_is(const Token *token, const char *words)
     return false;
 }
 
+bool word_is(const char *word, const char *words)
+{
+    return token_is(&(Token){.kind = TOKEN_WORD, .text = slice_of(word)}, words);
+}
+
 int token_bracket(const Token *token)
 {
     if (token->kind != TOKEN_SYMBOL)

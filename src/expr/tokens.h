@@ -4,6 +4,12 @@
 
 #include "base/memory.h"
 
+/* The reserved words that people name columns. */
+#define LIKELY_NAMES \
+    "all analyze asc both case check column constraint default desc do end for foreign from full grant group in " \
+    "initially into is leading left like limit offset on only order primary references right select table to " \
+    "trailing union unique using when where window"
+
 typedef enum { TOKEN_END, TOKEN_WORD, TOKEN_QUOTED, TOKEN_STRING, TOKEN_NUMBER, TOKEN_SYMBOL } TokenKind;
 
 typedef struct {
@@ -34,6 +40,7 @@ Token *tokens_at_offset(const Tokens *tokens, int offset);
 
 /* Whether it is one of these words or symbols, which spaces separate, in any letter case. */
 bool token_is(const Token *token, const char *words);
+bool word_is(const char *word, const char *words);
 /* 1 if it opens a bracket, -1 if it closes one, else 0. */
 int token_bracket(const Token *token);
 /* A word or a quoted name, without its quotes. */

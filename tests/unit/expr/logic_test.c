@@ -63,7 +63,7 @@ TEST(aggregates_are_lowered)
     ASSERT_BINDS_TO("stddev(f)", "sqrt(var_samp(f))");
     ASSERT_BINDS_TO("count(1) + count(distinct s)", "(count(*) + count(distinct s))");
     ASSERT_BINDS_TO("intersect_count(s, i, array[1, '2', 1])",
-                    "intersect_count(s, case((i = 1), 0, (i = 2), 1, null), 2)");
+                    "intersect_count(s, case when (i = 1) then 0 when (i = 2) then 1 else null end, 2)");
     ASSERT_FAILS(table_bind("sum(s)"), "\"sum\" needs a number, but s is text");
     ASSERT_FAILS(table_bind("sum(max(i))"), "inside another");
     ASSERT_FAILS(table_bind("approx_percentile(i, 2)"), "from 0 to 1");

@@ -63,6 +63,8 @@ const char *table_evaluate(const char *text)
     if (!expr || !expr_evaluate(expr, inputs, rows, test_arena, &result, &test_error))
         return NULL;
     ck_assert(type_equal(result.type, expr->type));
+    const char *printed = expr_text(test_arena, expr);
+    ck_assert_msg(rows == 1 || expr_equal(table_bind(printed), expr), "%s does not read back", printed);
     const char *cells = "";
     for (size_t row = 0; row < rows; row++) {
         char buffer[FORMAT_MAX];

@@ -31,6 +31,15 @@ TEST(adding_and_subtracting)
     ASSERT_REFUSED("d + 99999999999999999999", "outside the years");
 }
 
+TEST(zoned_trees_read_back)
+{
+    const Zone *zone = zone_find("Asia/Kolkata", &test_error);
+    const Expr *floor = expr_time_call(test_arena, OP_ZONE_FLOOR, table_bind("t"), GRAIN_DAY, zone);
+    const char *text = expr_text(test_arena, expr_time_call(test_arena, OP_TO_LOCAL, floor, GRAIN_NONE, zone));
+    ASSERT_GIVES(text, "2024-03-10 00:00:00|1970-01-01 00:00:00|2024-01-01 00:00:00|~");
+    ASSERT_REFUSED("\"to local\"(t)", "takes 2 arguments");
+}
+
 TEST(literals_must_be_whole_times)
 {
     ASSERT_GIVES("t = '2024-03-10T13:30:45+01:00'", "true|false|false|~");
