@@ -10,113 +10,136 @@
 
 enum { STEP_BLOCKS_MAX = 16, STEPS_A_WORKER = 16 };
 
+/* One reading of the route, for as many plans as fit in memory together. */
 typedef struct {
-    Scan *scan;
-    Arena *arena;
-    Pass pass;
+    const Pass *pass;
     Plan *plans;
     Collector **collectors;
     size_t plan_count, step_blocks;
     unsigned workers;
     Arena **scratches;
-} Gathering;
+} Round;
 
 static bool collect_step(void *context, size_t step, unsigned worker, Error *error)
 {
-    const Gathering *work = context;
-    for (size_t i = step * work->step_blocks; i < MIN((step + 1) * work->step_blocks, work->pass.route.count); i++) {
-        arena_reset(work->scratches[worker]);
-        Frame *frame = pass_read(&work->pass, &work->pass.route.visits[i], work->scratches[worker], error);
+    const Round *round = context;
+    const Route *route = &round->pass->route;
+    for (size_t i = step * round->step_blocks; i < MIN((step + 1) * round->step_blocks, route->count); i++) {
+        arena_reset(round->scratches[worker]);
+        Frame *frame = pass_read(round->pass, &route->visits[i], round->scratches[worker], error);
         if (!frame)
             return false;
-        for (size_t plan = 0; frame->count && plan < work->plan_count; plan++)
-            if (!collector_add(work->collectors[plan], worker, frame))
+        for (size_t plan = 0; frame->count && plan < round->plan_count; plan++)
+            if (!collector_add(round->collectors[plan], worker, frame))
                 return false;
     }
     return true;
 }
 
-static unsigned count_workers(const Gathering *work)
+static bool collect(Round *round, Error *error)
 {
-    size_t wanted = work->pass.route.row_count / ROWS_A_WORKER_MIN;
+    Task *task = round->pass->operands.task;
+    g_autoptr(Arena) arena = arena_new(task);
+    round->scratches = ARENA_ARRAY(arena, Arena *, round->workers);
+    for (unsigned worker = 0; worker < round->workers; worker++)
+        round->scratches[worker] = arena_new_in(arena);
+    size_t block_count = round->pass->route.count, blocks_max = MAX(STEP_BLOCKS_MAX / MAX(round->plan_count / 4, 1), 1);
+    round->step_blocks = CLAMP(block_count / MAX(round->workers * STEPS_A_WORKER, 1), 1, blocks_max);
+    size_t step_count = (block_count + round->step_blocks - 1) / round->step_blocks;
+    return task_parallel_on(task, round->workers, step_count, collect_step, round, error);
+}
+
+static unsigned count_workers(const Pass *pass, const Plan *plans, size_t count)
+{
+    size_t wanted = pass->route.row_count / ROWS_A_WORKER_MIN;
     /* A row of stored bitmaps may be megabytes long. */
-    for (size_t i = 0; i < work->plan_count; i++)
-        if (work->plans[i].measure_count && work->scan->relation->is_rollup)
-            wanted = MAX(wanted, work->pass.route.count / 4);
-    return (unsigned)CLAMP(wanted, 1, task_threads(work->scan->task));
-}
-
-static void share_key_parts(Gathering *work)
-{
-    KeyPart **parts = NULL;
-    size_t count = 0;
-    for (const Plan *plan = work->plans; plan < work->plans + work->plan_count; plan++)
-        for (size_t i = 0; i < plan->keys.part_count; i++)
-            ARENA_PUSH(work->arena, parts, count, &plan->keys.parts[i]);
-    key_parts_share(&work->pass.operands, parts, count);
-}
-
-static bool plan_groupings(Gathering *work, Grouping *groupings, size_t count, bool wide, Error *error)
-{
-    work->plans = ARENA_ARRAY(work->arena, Plan, count);
     for (size_t i = 0; i < count; i++)
-        if (!plan_make(&work->pass.operands, work->scan, &work->pass.filter, &groupings[i], wide, &work->plans[i],
-                       error))
-            return false;
-    if (count == 1 && !top_narrow_groups(&work->pass, work->plans, error))
-        return false;
-    work->plan_count = count;
-    if (count > 1)
-        share_key_parts(work);
-    work->workers = count_workers(work);
-
-    size_t memory_bytes = MIN(budget_free_bytes(task_budget(work->scan->task)) / 4 * 3, SCAN_BYTES_MAX);
-    work->collectors = ARENA_ARRAY(work->arena, Collector *, count);
-    for (size_t i = 0; i < count; i++)
-        work->collectors[i] = collector_new(&work->plans[i], memory_bytes / count, &work->workers, work->arena);
-    return true;
+        if (plans[i].measure_count && pass->operands.relation->is_rollup)
+            wanted = MAX(wanted, pass->route.count / 4);
+    return (unsigned)CLAMP(wanted, 1, task_threads(pass->operands.task));
 }
 
-static bool collect(Gathering *work, Error *error)
+/* Takes the first plan, and as many more as fit. Reading the blocks again costs far less than spilling. */
+static Round start_round(const Pass *pass, Plan *plans, size_t count, Arena *arena)
 {
-    g_autoptr(Arena) arena = arena_new(work->scan->task);
-    work->scratches = ARENA_ARRAY(work->arena, Arena *, work->workers);
-    for (unsigned worker = 0; worker < work->workers; worker++)
-        work->scratches[worker] = arena_new_in(arena);
-    size_t blocks_max = MAX(STEP_BLOCKS_MAX / MAX(work->plan_count, 1), 1);
-    work->step_blocks = CLAMP(work->pass.route.count / MAX(work->workers * STEPS_A_WORKER, 1), 1, blocks_max);
-    size_t step_count = (work->pass.route.count + work->step_blocks - 1) / work->step_blocks;
-    return task_parallel_on(work->scan->task, work->workers, step_count, collect_step, work, error);
+    Round round = {.pass = pass, .plans = plans, .workers = count_workers(pass, plans, count)};
+    size_t memory_bytes = MIN(budget_free_bytes(task_budget(pass->operands.task)) / 4 * 3, SCAN_BYTES_MAX);
+    size_t *wanted_bytes = ARENA_ARRAY(arena, size_t, count), taken_bytes = 0;
+    for (; round.plan_count < count; round.plan_count++) {
+        size_t bytes = MIN(collector_wanted_bytes(&plans[round.plan_count], round.workers), memory_bytes);
+        if (round.plan_count && taken_bytes + bytes > memory_bytes)
+            break;
+        taken_bytes += wanted_bytes[round.plan_count] = bytes;
+    }
+    round.collectors = ARENA_ARRAY(arena, Collector *, round.plan_count);
+    for (size_t i = 0; i < round.plan_count; i++) {
+        size_t share_bytes = wanted_bytes[i] + (memory_bytes - taken_bytes) / round.plan_count;
+        round.collectors[i] = collector_new(&plans[i], share_bytes, &round.workers, arena);
+    }
+    return round;
 }
 
-/* Sums start one word wide, which is fastest. If one outgrows that, nothing has been handed over yet, and
- * `needs_wide` asks for a second try. */
-static bool try_pass(Scan *scan, Grouping *groupings, size_t count, bool *needs_wide, Error *error)
+/* Sums start one word wide, which is fastest. If one outgrows that, the groupings that are left start again. */
+typedef struct {
+    size_t done_count;
+    bool is_wide, needs_wide;
+} Progress;
+
+static bool run_round(const Pass *pass, Plan *plans, size_t count, Progress *progress, Error *error)
 {
-    g_autoptr(Arena) arena = arena_new(scan->task);
-    Gathering work = {.scan = scan, .arena = arena};
-    bool wide = *needs_wide;
-    *needs_wide = false;
-    if (!pass_start(&work.pass, scan, arena, error) || !plan_groupings(&work, groupings, count, wide, error))
-        return false;
-    if (!collect(&work, error)) {
-        for (size_t i = 0; i < count; i++)
-            *needs_wide |= collector_needs_wide(work.collectors[i]);
+    g_autoptr(Arena) arena = arena_new(pass->operands.task);
+    Round round = start_round(pass, plans, count, arena);
+    if (!collect(&round, error)) {
+        for (size_t i = 0; i < round.plan_count; i++)
+            progress->needs_wide |= collector_needs_wide(round.collectors[i]);
         return false;
     }
-    scan->rows_read += work.pass.route.row_count;
-    for (size_t i = 0; i < count; i++) {
-        Runs *runs = collector_finish(work.collectors[i], error);
-        if (!runs || !emit_groups(&work.plans[i], runs, error))
+    plans->scan->rows_read += pass->route.row_count;
+    for (size_t i = 0; i < round.plan_count; i++, progress->done_count++) {
+        Runs *runs = collector_finish(round.collectors[i], error);
+        if (!runs || !emit_groups(&plans[i], runs, error))
             return false;
         runs_clear(runs);
     }
     return true;
 }
 
+static void share_key_parts(Operands *operands, const Plan *plans, size_t plan_count)
+{
+    KeyPart **parts = NULL;
+    size_t count = 0;
+    for (const Plan *plan = plans; plan < plans + plan_count; plan++)
+        for (size_t i = 0; i < plan->keys.part_count; i++)
+            ARENA_PUSH(operands->arena, parts, count, &plan->keys.parts[i]);
+    key_parts_share(operands, parts, count);
+}
+
+static bool run_remaining(Scan *scan, Grouping *groupings, size_t count, Progress *progress, Error *error)
+{
+    g_autoptr(Arena) arena = arena_new(scan->task);
+    Pass pass;
+    Plan *plans = ARENA_ARRAY(arena, Plan, count);
+    size_t first = progress->done_count;
+    if (!pass_start(&pass, scan, arena, error))
+        return false;
+    for (size_t i = first; i < count; i++)
+        if (!plan_make(&pass.operands, scan, &pass.filter, &groupings[i], progress->is_wide, &plans[i], error))
+            return false;
+    if (count > 1)
+        share_key_parts(&pass.operands, plans + first, count - first);
+    if (count == 1 && !top_narrow_groups(&pass, plans, error))
+        return false;
+    while (progress->done_count < count)
+        if (!run_round(&pass, plans + progress->done_count, count - progress->done_count, progress, error))
+            return false;
+    return true;
+}
+
 bool aggregate_run(Scan *scan, Grouping *groupings, size_t count, Error *error)
 {
-    bool needs_wide = false;
-    return try_pass(scan, groupings, count, &needs_wide, error) ||
-           (needs_wide && try_pass(scan, groupings, count, &needs_wide, error));
+    Progress progress = {0};
+    if (run_remaining(scan, groupings, count, &progress, error))
+        return true;
+    progress.is_wide = true;
+    return progress.needs_wide && run_remaining(scan, groupings, count, &progress, error);
 }

@@ -42,7 +42,7 @@ typedef struct {
     uint64_t rows_read, spill_count, spilled_bytes; /* added to by the scan */
 } Scan;
 
-/* Fills every grouping in one pass. */
+/* Fills every grouping, in one pass if memory allows. */
 bool aggregate_run(Scan *scan, Grouping *groupings, size_t count, Error *error);
 
 /* For table_writer_new. */

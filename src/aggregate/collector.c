@@ -53,15 +53,27 @@ static size_t slots_bytes(const Plan *plan)
     return plan->keys.slot_count * plan->tally_words * sizeof(Word);
 }
 
+static bool suits_slots(const Plan *plan, unsigned workers)
+{
+    uint64_t worthwhile = plan->operands->row_count * (plan->rows_seldom_meet ? 1 : SLOTS_A_ROW) / workers;
+    return plan->keys.slot_count && plan->keys.slot_count <= worthwhile + SLOTS_ALWAYS;
+}
+
+size_t collector_wanted_bytes(const Plan *plan, unsigned workers)
+{
+    size_t row_bytes = (plan->shape.row_words + 1) * sizeof(Word);
+    if (!plan->measure_count && suits_slots(plan, workers))
+        return plan->keys.slot_count * (2 * workers * MAX(plan->tally_words, 1) * sizeof(Word) + row_bytes);
+    return MIN(plan->operands->row_count * row_bytes * 4, (size_t)TABLE_BYTES_MAX);
+}
+
 static Method choose_method(Plan *plan, size_t memory_bytes, unsigned *workers)
 {
     if (plan->measure_count && !plan->tally_words)
         return METHOD_NONE;
-    uint64_t slot_count = plan->keys.slot_count;
-    if (slot_count && slot_count <= plan->operands->row_count * (plan->rows_seldom_meet ? 1 : SLOTS_A_ROW) / *workers +
-                                        SLOTS_ALWAYS) {
+    if (suits_slots(plan, *workers)) {
         plan_mark_presence(plan);
-        size_t arrays = memory_bytes / 3 * 2 / slots_bytes(plan);
+        size_t arrays = memory_bytes / 8 * 7 / slots_bytes(plan);
         if (arrays * 2 >= *workers) {
             *workers = (unsigned)MIN(*workers, arrays);
             return METHOD_SLOTS;

@@ -6,6 +6,9 @@
 
 typedef struct Collector Collector;
 
+/* About how much memory lets it work at full speed. */
+size_t collector_wanted_bytes(const Plan *plan, unsigned workers);
+
 /* It lives as long as the arena. May lower `workers`, if fewer arrays are all that fit in `memory_bytes`. */
 Collector *collector_new(Plan *plan, size_t memory_bytes, unsigned *workers, Arena *arena);
 
