@@ -69,7 +69,8 @@ static void entry_free(void *pointer)
     g_clear_pointer(&entry->wanted, wanted_log_free);
     g_clear_pointer(&entry->folder, folder_unref);
     pthread_mutex_destroy(&entry->refresh_lock);
-    g_free(entry->stream_error);
+    for (FollowerRole role = 0; role < FOLLOWER_ROLE_COUNT; role++)
+        g_free(entry->followers[role].error);
     g_free(entry->ingest_path);
     g_free(entry->path);
     g_free(entry->name);

@@ -35,6 +35,14 @@ typedef struct {
     _Atomic bool leaves_files; /* a newer generation has replaced its cube */
 } View;
 
+typedef enum { FOLLOW_INGEST, FOLLOW_TOPIC, FOLLOW_FILES, FOLLOWER_ROLE_COUNT } FollowerRole;
+
+typedef struct {
+    bool is_running;
+    bool is_called; /* since its round began */
+    char *error;    /* of its last round, or NULL */
+} FollowerState;
+
 struct Entry {
     CuboidfsStore *store;
     char *name; /* NULL for the top level */
@@ -56,8 +64,7 @@ struct Entry {
     uint64_t seen_change_count;
     int64_t trusted_until_us;
     DocumentState state;
-    bool has_follower, wants_follower, has_new_rows;
-    char *stream_error;
+    FollowerState followers[FOLLOWER_ROLE_COUNT];
 };
 
 typedef enum {

@@ -1,5 +1,6 @@
 #include "service/follower.h"
 
+#include "base/file_lock.h"
 #include "build/feed.h"
 #include "build/ingest.h"
 #include "service/job_work.h"
@@ -8,26 +9,25 @@
 #include "service/source_watch.h"
 #include "service/work.h"
 
-#include <fcntl.h>
-
 /* Each commit costs some syncs, so rows gather for this long between two. */
 #define ROUND_US (SECOND_US / 5)
 #define RETRY_US (2 * SECOND_US)
 
 typedef struct {
     Entry *entry;
+    FollowerRole role;
     Work life;
     SourceWatch watch;
-    File *stream_lock; /* one engine at a time reads a topic */
-    Task *feed_task;
+    File *topic_lock; /* one engine at a time reads a topic */
+    Work listening;
     Feed *feed;
 } Follower;
 
 static bool absorb(const View *view, const Feed *feed, CuboidfsRequest *request, Error *error)
 {
     Entry *entry = view->entry;
-    Work work = {.kind = WORK_STREAM, .task = build_task_new(view, false), .request = request};
-    g_autoptr(Task) task = work.task;
+    g_autoptr(Task) task = build_task_new(view, false);
+    Work work = {.kind = WORK_STREAM, .task = task, .request = request};
     if (!work_begin(entry->store, &work, error))
         return false;
     BuildRequest build = {
@@ -41,24 +41,10 @@ static bool absorb(const View *view, const Feed *feed, CuboidfsRequest *request,
 
 static void note_failure(Entry *entry, Error *error)
 {
-    g_autofree char *file = g_strdup_printf("cubes/%s/ingest", entry->name);
-    error_place(error, file, 0);
+    g_autofree char *folder = g_build_filename("cubes", entry->name, NULL);
+    error_place(error, folder, 0);
     if (error->code != ERROR_CANCELLED && error->code != ERROR_SHUTDOWN)
         journal_note(entry->store, entry->name, error);
-}
-
-static void set_error(Entry *entry, const Error *error)
-{
-    char text[CUBOIDFS_ERROR_TEXT_MAX];
-    LOCK_SCOPE(&entry->store->lock);
-    g_free(entry->stream_error);
-    entry->stream_error = error ? g_strdup(cuboidfs_error_text(error, text)) : NULL;
-}
-
-char *follower_error(Entry *entry)
-{
-    LOCK_SCOPE(&entry->store->lock);
-    return g_strdup(entry->stream_error);
 }
 
 View *follower_clear_backlog(CuboidfsRequest *request, View *view)
@@ -77,141 +63,161 @@ View *follower_clear_backlog(CuboidfsRequest *request, View *view)
     return entry_view(entry, VIEW_SAVED);
 }
 
+static bool has_ingested_rows(const View *view)
+{
+    return view->cube && ingest_is_pending(view->entry->ingest_path);
+}
+
+static bool follow_ingest(G_GNUC_UNUSED Follower *follower, const View *view, Error *error)
+{
+    return absorb(view, NULL, NULL, error);
+}
+
 static bool has_topic(const View *view)
 {
     return view->cube && view->cube->definition->source.kafka;
 }
 
-static bool is_followed(const View *view)
+static void leave_topic(Follower *follower)
 {
-    return view->exists && !view->entry->store->stopping_since_us && (has_topic(view) || view->settings->build.watch);
-}
-
-static void drop_feed(Follower *follower)
-{
+    if (!follower->topic_lock)
+        return;
     g_clear_pointer(&follower->feed, feed_free);
-    g_clear_pointer(&follower->feed_task, task_free);
-    g_clear_pointer(&follower->stream_lock, file_close);
+    g_clear_pointer(&follower->topic_lock, file_close);
+    work_end_with_task(follower->entry->store, &follower->listening);
 }
 
-static bool hold_feed(Follower *follower, const View *view)
+/* False if another engine reads it. */
+static bool join_topic(Follower *follower, const View *view)
 {
-    if (!has_topic(view) || !is_followed(view)) {
-        drop_feed(follower);
-    } else if (!follower->feed) {
-        Error ignored;
-        g_autofree char *path =
-            g_build_filename(view->entry->store->data_path, "cubes", view->entry->name, "stream.lock", NULL);
-        follower->stream_lock = file_open_locked(path, O_RDWR | O_CREAT, &ignored);
-        follower->feed_task = follower->stream_lock ? build_task_new(view, false) : NULL;
-        follower->feed = follower->feed_task ? feed_new(follower->feed_task) : NULL;
-    }
-    return follower->feed != NULL;
+    Error ignored;
+    CuboidfsStore *store = view->entry->store;
+    g_autofree char *path = g_build_filename(store->data_path, "cubes", view->entry->name, "topic.lock", NULL);
+    g_autoptr(File) lock = file_open_locked(path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, &ignored);
+    g_autoptr(Task) task = build_task_new(view, false);
+    follower->listening = (Work){.kind = WORK_LISTENING, .task = task};
+    if (!lock || !work_begin(store, &follower->listening, &ignored))
+        return false;
+    follower->topic_lock = g_steal_pointer(&lock);
+    follower->feed = feed_new(g_steal_pointer(&task));
+    return true;
 }
 
-static bool take_new_rows(Entry *entry)
+static bool follow_topic(Follower *follower, const View *view, Error *error)
 {
-    LOCK_SCOPE(&entry->store->lock);
-    bool has_new_rows = entry->has_new_rows;
-    entry->has_new_rows = false;
-    return has_new_rows;
-}
-
-static bool read_streams(Follower *follower, const View *view, Error *error)
-{
-    bool has_messages = false;
-    bool is_fed = !hold_feed(follower, view) ||
-                  feed_wait(follower->feed, view->cube, view->settings, ROUND_US / 1000, &has_messages, error);
-    if (!is_fed)
-        drop_feed(follower);
-    if (!take_new_rows(view->entry) && !(is_fed && has_messages))
-        return is_fed;
-    if (absorb(view, is_fed && has_messages ? follower->feed : NULL, NULL, error))
-        return is_fed;
-    if (!view->entry->store->stopping_since_us)
-        follower_notify(view->entry);
+    bool has_news = false;
+    if (!has_topic(view) || (!follower->feed && !join_topic(follower, view)))
+        return true;
+    if (feed_wait(follower->feed, view->cube, view->settings, ROUND_US / 1000, &has_news, error))
+        return !has_news || absorb(view, follower->feed, NULL, error);
+    leave_topic(follower);
     return false;
 }
 
-/* Returns false, and lets another follower start, if there is nothing more to do. */
-static bool pause_until(Entry *entry, int64_t until_us, bool is_needed)
+static bool is_watched(const View *view)
 {
-    CuboidfsStore *store = entry->store;
-    LOCK_SCOPE(&store->lock);
-    while (!store->stopping_since_us && g_get_monotonic_time() < until_us)
-        condition_wait_until(&store->changed, &store->lock, until_us);
-    entry->has_follower = entry->has_new_rows || entry->wants_follower || (is_needed && !store->stopping_since_us);
-    entry->wants_follower = false;
-    return entry->has_follower;
+    return view->exists && view->settings->build.watch;
 }
 
-static bool follow_once(Follower *follower)
+static bool follow_files(Follower *follower, const View *view, G_GNUC_UNUSED Error *error)
 {
-    Entry *entry = follower->entry;
+    if (is_watched(view))
+        source_watch_check(&follower->watch, follower->entry);
+    return true;
+}
+
+static const struct {
+    bool (*is_needed)(const View *view);
+    bool (*follow)(Follower *follower, const View *view, Error *error);
+    bool polls; /* otherwise it does one round for each call */
+} roles[FOLLOWER_ROLE_COUNT] = {
+    [FOLLOW_INGEST] = {has_ingested_rows, follow_ingest, false},
+    [FOLLOW_TOPIC] = {has_topic, follow_topic, true},
+    [FOLLOW_FILES] = {is_watched, follow_files, true},
+};
+
+/* Returns false, and lets another follower start, if there is nothing more to do. */
+static bool rest(Follower *follower, int64_t until_us, bool is_needed, const Error *failure)
+{
+    CuboidfsStore *store = follower->entry->store;
+    FollowerState *state = &follower->entry->followers[follower->role];
+    char text[CUBOIDFS_ERROR_TEXT_MAX];
+    LOCK_SCOPE(&store->lock);
+    g_free(state->error);
+    state->error = failure ? g_strdup(cuboidfs_error_text(failure, text)) : NULL;
+    while (!store->stopping_since_us && g_get_monotonic_time() < until_us)
+        condition_wait_until(&store->changed, &store->lock, until_us);
+    state->is_running = state->is_called || (is_needed && !store->stopping_since_us);
+    state->is_called = false;
+    return state->is_running;
+}
+
+static bool do_round(Follower *follower)
+{
     int64_t started_us = g_get_monotonic_time();
-    View *view = entry_view(entry, VIEW_NOW);
+    View *view = entry_view(follower->entry, VIEW_NOW);
     Error error;
-    bool is_read = read_streams(follower, view, &error), is_needed = is_followed(view);
-    if (!is_read)
-        note_failure(entry, &error);
-    set_error(entry, is_read ? NULL : &error);
-    if (is_needed && view->settings->build.watch)
-        source_watch_check(&follower->watch, entry);
+    bool is_done = roles[follower->role].follow(follower, view, &error);
+    bool is_needed = roles[follower->role].polls && roles[follower->role].is_needed(view);
     view_unref(view);
-    return pause_until(entry, is_read ? started_us + ROUND_US : g_get_monotonic_time() + RETRY_US, is_needed);
+    if (is_done)
+        return rest(follower, started_us + ROUND_US, is_needed, NULL);
+    note_failure(follower->entry, &error);
+    return rest(follower, g_get_monotonic_time() + RETRY_US, true, &error);
 }
 
 static void *run(void *argument)
 {
     Follower *follower = argument;
-    while (follow_once(follower))
+    while (do_round(follower))
         continue;
-    drop_feed(follower);
+    leave_topic(follower);
     work_end(follower->entry->store, &follower->life);
     g_free(follower);
     return NULL;
 }
 
-static bool claim(Entry *entry, bool has_new_rows)
+/* False if one runs already, which will then do another round. */
+static bool claim(Entry *entry, FollowerRole role)
 {
     LOCK_SCOPE(&entry->store->lock);
-    bool is_free = !entry->has_follower;
-    entry->has_new_rows |= has_new_rows;
-    entry->wants_follower |= !has_new_rows;
-    entry->has_follower = true;
-    return is_free;
+    FollowerState *state = &entry->followers[role];
+    state->is_called = state->is_running;
+    state->is_running = true;
+    return !state->is_called;
 }
 
-static void start(Entry *entry, bool has_new_rows)
+static void call(Entry *entry, FollowerRole role)
 {
-    if (!claim(entry, has_new_rows))
+    if (!claim(entry, role))
         return;
     Error error;
     Follower *follower = g_new(Follower, 1);
-    *follower = (Follower){.entry = entry, .life = {.kind = WORK_STREAM}};
-    bool is_begun = work_begin(entry->store, &follower->life, &error);
-    if (is_begun && thread_start(NULL, run, follower, &error))
+    *follower = (Follower){.entry = entry, .role = role, .life = {.kind = WORK_STREAM}};
+    if (work_start_thread(entry->store, &follower->life, run, follower, &error))
         return;
-    if (is_begun)
-        work_end(entry->store, &follower->life);
     g_free(follower);
     note_failure(entry, &error);
     LOCK_SCOPE(&entry->store->lock);
-    entry->has_follower = false;
+    entry->followers[role].is_running = false;
 }
 
 void follower_notify(Entry *entry)
 {
-    start(entry, true);
+    call(entry, FOLLOW_INGEST);
 }
 
-void follower_start_if_needed(const View *view)
+void followers_start(const View *view)
 {
-    if (view->entry->store->options.read_only)
-        return;
-    bool has_new_rows = view->cube && ingest_is_pending(view->entry->ingest_path);
-    if (is_followed(view))
-        start(view->entry, false);
-    if (has_new_rows)
-        start(view->entry, true);
+    Error ignored;
+    for (FollowerRole role = 0; role < FOLLOWER_ROLE_COUNT; role++)
+        if (store_check_writable(view->entry->store, &ignored) && roles[role].is_needed(view))
+            call(view->entry, role);
+}
+
+char *follower_error(Entry *entry)
+{
+    LOCK_SCOPE(&entry->store->lock);
+    const char *ingest_error = entry->followers[FOLLOW_INGEST].error;
+    return g_strdup(ingest_error ? ingest_error : entry->followers[FOLLOW_TOPIC].error);
 }

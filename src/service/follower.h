@@ -1,10 +1,11 @@
-/* A thread for each cube that changes by itself: it absorbs ingested rows and Kafka's messages, and starts builds
- * under build.watch. It ends when it has nothing to follow. */
+/* The threads of a cube that changes by itself: one absorbs ingested rows, one Kafka's messages, and one starts builds
+ * under build.watch. Each ends when it has nothing to follow. */
 #pragma once
 
 #include "service/catalog.h"
 
-void follower_start_if_needed(const View *view);
+/* Starts those that the view needs. */
+void followers_start(const View *view);
 
 /* Says that rows were added to the cube's ingest log. */
 void follower_notify(Entry *entry);

@@ -1,8 +1,8 @@
 #include "service/guest.h"
 
-#include <fcntl.h>
+#include "base/file_lock.h"
+
 #include <stdlib.h>
-#include <sys/file.h>
 
 struct GuestEdit {
     Entry *entry;
@@ -28,12 +28,7 @@ static char *paths_path(const Entry *entry)
 
 static File *lock_guests(const CuboidfsStore *store, int operation, Error *error)
 {
-    g_autoptr(File) folder = file_open(store->data_path, O_RDONLY | O_DIRECTORY, error);
-    if (folder && TEMP_FAILURE_RETRY(flock(folder->fd, operation)) != 0) {
-        error_set_errno(error, "cannot lock \"%s\"", store->data_path);
-        return NULL;
-    }
-    return g_steal_pointer(&folder);
+    return file_open_locked(store->data_path, O_RDONLY | O_DIRECTORY, operation, error);
 }
 
 bool guests_hold_off(const CuboidfsStore *store, File **hold, Error *error)

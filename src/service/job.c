@@ -228,13 +228,10 @@ static bool start(Jobs *jobs, Job *job, const View *view, File *file, Error *err
 {
     OwnJob *own = own_new(jobs, job, view);
     own->file = file;
-    bool is_begun = work_begin(jobs->store, &own->work, error);
-    if (is_begun && thread_start(NULL, run, own, error)) {
+    if (work_start_thread(jobs->store, &own->work, run, own, error)) {
         job->own = own;
         return true;
     }
-    if (is_begun)
-        work_end(jobs->store, &own->work);
     char text[CUBOIDFS_ERROR_TEXT_MAX];
     job->record.state = state_after(error);
     set_text(&job->record.error, cuboidfs_error_text(error, text));

@@ -1,5 +1,6 @@
 #include "service/job_record.h"
 
+#include "base/file_lock.h"
 #include "service/document.h"
 
 #include <fcntl.h>
@@ -94,7 +95,7 @@ File *job_record_claim(const CuboidfsStore *store, int64_t id)
 {
     g_autofree char *path = job_path(store, id, "job");
     Error ignored;
-    return file_open_locked(path, store->options.read_only ? O_RDONLY : O_RDWR, &ignored);
+    return file_open_locked(path, store->options.read_only ? O_RDONLY : O_RDWR, LOCK_EX | LOCK_NB, &ignored);
 }
 
 static bool link_as_next(const CuboidfsStore *store, const char *draft, JobRecord *record, Error *error)
@@ -113,8 +114,9 @@ File *job_record_create(const CuboidfsStore *store, JobRecord *record, Error *er
     /* It gets its name only once it is locked and filled, so that nobody takes it for an orphan. */
     g_autofree char *folder = g_build_filename(store->data_path, "jobs", NULL), *unique = g_uuid_string_random();
     g_autofree char *draft = g_strdup_printf("%s/.%s", folder, unique);
-    g_autoptr(File) file =
-        file_make_folders(folder, error) ? file_open_locked(draft, O_RDWR | O_CREAT | O_EXCL, error) : NULL;
+    g_autoptr(File) file = file_make_folders(folder, error)
+                               ? file_open_locked(draft, O_RDWR | O_CREAT | O_EXCL, LOCK_EX | LOCK_NB, error)
+                               : NULL;
     bool is_made = file && job_record_append(file, record, error) && link_as_next(store, draft, record, error);
     Error ignored;
     file_remove(draft, &ignored);

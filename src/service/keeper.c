@@ -38,7 +38,7 @@ static bool tend(Keeper *keeper)
     for (unsigned i = 0; i < entries->len && !keeper->is_stopped; i++) {
         g_autoptr(View) view = entry_tend(entries->pdata[i], &is_unsettled);
         if (is_new(view))
-            follower_start_if_needed(view);
+            followers_start(view);
         cache_bytes = MAX(cache_bytes, settings_cache_bytes(view->settings));
     }
     is_unsettled |= jobs_tend(store->jobs);

@@ -1,5 +1,6 @@
 #include "service/presence.h"
 
+#include "base/file_lock.h"
 #include "service/document.h"
 
 #include <fcntl.h>
@@ -17,8 +18,9 @@ Presence *presence_announce(const CuboidfsStore *store)
     g_autofree char *draft = g_strdup_printf("%s/.%s", folder, unique), *path = g_build_filename(folder, unique, NULL);
     g_autofree char *line = g_strdup_printf("%s,%s,%s", store->server, store->options.read_only ? "ro" : "rw",
                                             clock_text(time, g_get_real_time(), zone_host()));
-    g_autoptr(File) file =
-        file_make_folders(folder, &ignored) ? file_open_locked(draft, O_RDWR | O_CREAT, &ignored) : NULL;
+    g_autoptr(File) file = file_make_folders(folder, &ignored)
+                               ? file_open_locked(draft, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, &ignored)
+                               : NULL;
     if (!file || !file_append(file, line, strlen(line), &ignored) || !file_rename(draft, path, &ignored))
         return NULL;
     g_strfreev(presence_list(store));
@@ -45,7 +47,7 @@ char **presence_list(const CuboidfsStore *store)
     for (char **name = names; *name; name++) {
         Error ignored;
         g_autofree char *path = g_build_filename(folder, *name, NULL);
-        g_autoptr(File) unheld = file_open_locked(path, O_RDWR, &ignored);
+        g_autoptr(File) unheld = file_open_locked(path, O_RDWR, LOCK_EX | LOCK_NB, &ignored);
         char *line = NULL;
         if (unheld)
             file_remove(path, &ignored);

@@ -1,7 +1,6 @@
 #include "service/service.h"
 
 #include <errno.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 enum { THREAD_STACK_BYTES = 8 << 20 };
@@ -89,15 +88,6 @@ bool file_append(const File *file, const char *text, size_t length, Error *error
 {
     uint64_t end;
     return file_size(file, &end, error) && file_write(file, text, length, end, error);
-}
-
-File *file_open_locked(const char *path, int flags, Error *error)
-{
-    g_autoptr(File) file = file_open(path, flags, error);
-    if (!file || flock(file->fd, LOCK_EX | LOCK_NB) == 0)
-        return g_steal_pointer(&file);
-    error_set_errno(error, "cannot lock \"%s\"", path);
-    return NULL;
 }
 
 static int compare_names(const void *a, const void *b)

@@ -97,9 +97,6 @@ int64_t file_changed_us(const char *path);
 /* For a file that has one writer. */
 bool file_append(const File *file, const char *text, size_t length, Error *error);
 
-/* Opens a file and holds its lock until it is closed. Fails if another has the lock. */
-File *file_open_locked(const char *path, int flags, Error *error);
-
 /* The names in a folder, sorted, without those that start with a dot. None if it cannot be read. */
 char **folder_names(const char *path);
 

@@ -36,6 +36,16 @@ void work_end(CuboidfsStore *store, Work *work)
         pthread_cond_broadcast(&store->changed);
 }
 
+bool work_start_thread(CuboidfsStore *store, Work *work, void *(*run)(void *), void *argument, Error *error)
+{
+    if (!work_begin(store, work, error))
+        return false;
+    if (thread_start(NULL, run, argument, error))
+        return true;
+    work_end(store, work);
+    return false;
+}
+
 static Task *take_task(CuboidfsStore *store, Work *work)
 {
     LOCK_SCOPE(&store->lock);
@@ -73,14 +83,15 @@ void query_cancel(CuboidfsStore *store, const char *id)
     }
 }
 
-static void cancel_all(CuboidfsStore *store)
+/* What only listens and, in the second phase, all the rest. */
+static void cancel_works(CuboidfsStore *store, bool cancels_all)
 {
     Error error;
     error_set(&error, ERROR_CANCELLED, "cancelled, because the engine is shutting down");
-    store->is_cancelling = true;
+    store->is_cancelling |= cancels_all;
     for (const GList *link = store->works.head; link; link = link->next) {
         const Work *work = link->data;
-        if (work->task)
+        if (work->task && (cancels_all || work->kind == WORK_LISTENING))
             task_fail(work->task, &error);
     }
 }
@@ -95,7 +106,7 @@ static bool wait_until_idle(CuboidfsStore *store, int64_t until_us)
 void works_end_all(CuboidfsStore *store)
 {
     LOCK_SCOPE(&store->lock);
-    cancel_all(store);
+    cancel_works(store, true);
     while (store->works.length)
         pthread_cond_wait(&store->changed, &store->lock);
 }
@@ -118,10 +129,11 @@ bool cuboidfs_shutdown(CuboidfsStore *store)
     LOCK_SCOPE(&store->lock);
     if (!store->stopping_since_us)
         store->stopping_since_us = g_get_monotonic_time();
+    cancel_works(store, false);
     pthread_cond_broadcast(&store->changed);
     int64_t cancel_us = store->stopping_since_us + drain_ms(top->settings) * 1000;
     int64_t deadline_us = store->stopping_since_us + top->settings->shutdown.deadline_ms * 1000;
     if (!wait_until_idle(store, cancel_us) && cancel_us < deadline_us)
-        cancel_all(store);
+        cancel_works(store, true);
     return wait_until_idle(store, deadline_us);
 }

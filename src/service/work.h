@@ -6,7 +6,8 @@
 typedef enum {
     WORK_QUERY,
     WORK_JOB,
-    WORK_STREAM, /* takes in rows that were accepted already, so it may still start during a shutdown */
+    WORK_STREAM,    /* takes in rows that were accepted already, so it may still start during a shutdown */
+    WORK_LISTENING, /* only waits for news, so a shutdown cancels it at once */
 } WorkKind;
 
 /* Set the first five members, which must last until work_end. */
@@ -24,6 +25,8 @@ typedef struct {
 
 /* Fails if the store is shutting down or the request is cancelled. */
 bool work_begin(CuboidfsStore *store, Work *work, Error *error);
+/* The same, and runs it on a detached thread, which must end the work. */
+bool work_start_thread(CuboidfsStore *store, Work *work, void *(*run)(void *), void *argument, Error *error);
 /* The store may be gone as soon as this returns, unless the caller holds a request or other work. */
 void work_end(CuboidfsStore *store, Work *work);
 
