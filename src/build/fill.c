@@ -11,7 +11,7 @@ enum {
      * Going by source rows keeps the cost of merging in step with that of adding them. */
     MERGE_RATIO = 4,
     SMALL_RUN_ROWS = 32768,
-    SMALL_RUN_BYTES = 1 << 20,
+    SMALL_RUN_BYTES = 4 << 20,
 };
 
 typedef struct {

@@ -126,7 +126,8 @@ static void add_queries(Workload *workload)
 {
     static const size_t other_counts[] = {1, 2, 2, 2, 3, 3, 4};
     size_t count = workload->attribute_count;
-    double periods[PLANNED_ATTRIBUTES_MAX], others[PLANNED_ATTRIBUTES_MAX], period_total = 0, other_total = 0;
+    double periods[PLANNED_ATTRIBUTES_MAX] = {0}, others[PLANNED_ATTRIBUTES_MAX] = {0}, period_total = 0,
+           other_total = 0;
     for (size_t i = 0; i < count; i++) {
         *(is_period(workload, i) ? &period_total : &other_total) += popularity(workload, i);
         periods[i] = period_total;

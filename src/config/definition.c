@@ -192,7 +192,7 @@ static bool read_bare_dimension(Parser *parser, const IniEntry *entry, Formula *
 
 static bool add_dimension(Parser *parser, const IniEntry *entry)
 {
-    Formula dimension;
+    Formula dimension = {.name = entry->key};
     if (entry->value ? !read_named_formula(parser, entry, "NAME = EXPRESSION", &dimension)
                      : !read_bare_dimension(parser, entry, &dimension))
         return false;
@@ -207,7 +207,7 @@ static bool add_dimension(Parser *parser, const IniEntry *entry)
 
 static bool add_measure(Parser *parser, const IniEntry *entry)
 {
-    Formula measure;
+    Formula measure = {.name = entry->key};
     if (!read_named_formula(parser, entry, "NAME = EXPRESSION, such as orders = count(*),", &measure))
         return false;
     ARENA_PUSH(parser->arena, parser->definition->measures, parser->definition->measure_count, measure);
@@ -263,6 +263,8 @@ static bool open_section(Parser *parser, const IniEntry *entry)
     if (section->open && first != entry->line)
         return error_set(parser->error, ERROR_INVALID, "[%s] is on line %" G_GUINT64_FORMAT " already", parser->heading,
                          first);
+    if (section->open)
+        g_string_append_printf(parser->essence, "[%s]\n", parser->heading);
     parser->target = section->open ? section->open(parser, name, entry->line) : parser->definition;
     return true;
 }
@@ -300,13 +302,8 @@ static bool set_key(Parser *parser, const IniEntry *entry)
 
 static bool take_entry(Parser *parser, const IniEntry *entry)
 {
-    if (!entry->key) {
-        if (!open_section(parser, entry))
-            return false;
-        if (parser->section->open)
-            g_string_append_printf(parser->essence, "[%s]\n", parser->heading);
-        return true;
-    }
+    if (!entry->key)
+        return open_section(parser, entry);
     if (!parser->section) {
         error_set(parser->error, ERROR_INVALID, "\"%s\" stands above the first section", entry->key);
         return error_hint(parser->error, "put it under a heading such as [source]");

@@ -32,7 +32,7 @@ static KylinColumn find_in_table(const KylinCube *cube, const KylinTable *table,
             column.text = arena_printf(cube->arena, "%s.%s", name_quote(cube->arena, table->alias), column.text);
         return column;
     }
-    return (KylinColumn){0};
+    return (KylinColumn){.name = name, .datatype = "", .text = name};
 }
 
 KylinColumn kylin_column(const KylinCube *cube, const char *reference)

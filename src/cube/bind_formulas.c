@@ -39,11 +39,6 @@ static const Expr *bind_formula(Binding *binding, Scope scope, Error *error)
     return expr;
 }
 
-static void drop_dictionary(void *dictionary)
-{
-    dictionary_unref(dictionary);
-}
-
 static Dictionary *open_computed_dictionary(BoundCube *bound, const char *field, Error *error)
 {
     const CubeState *state = bound->cube.state;
@@ -55,7 +50,7 @@ static Dictionary *open_computed_dictionary(BoundCube *bound, const char *field,
     Dictionary *saved = bound_open_dictionary(bound, files, error);
     if (!saved || !bound->writer)
         return saved;
-    return arena_own(bound->arena, dictionary_new(saved, bound->folder, bound->writer), drop_dictionary);
+    return bound_own_dictionary(bound, dictionary_new(saved, bound->folder, bound->writer));
 }
 
 /* Reuses the field of an equal expression. */

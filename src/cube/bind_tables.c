@@ -21,10 +21,15 @@ Table *bound_open_table(BoundCube *bound, const char *const *files, Error *error
     return arena_own(bound->arena, table_open(bound->folder, files, error), drop_table);
 }
 
+Dictionary *bound_own_dictionary(BoundCube *bound, Dictionary *dictionary)
+{
+    return arena_own(bound->arena, dictionary, drop_dictionary);
+}
+
 Dictionary *bound_open_dictionary(BoundCube *bound, const char *const *files, Error *error)
 {
     static const char *const none[] = {NULL};
-    return arena_own(bound->arena, dictionary_open(bound->folder, files ? files : none, error), drop_dictionary);
+    return bound_own_dictionary(bound, dictionary_open(bound->folder, files ? files : none, error));
 }
 
 static Join *open_join(BoundCube *bound, JoinOptions options)

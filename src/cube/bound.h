@@ -34,6 +34,7 @@ void bind_columns(BoundCube *bound);
 
 /* Each lives as long as the cube. */
 Table *bound_open_table(BoundCube *bound, const char *const *files, Error *error);
+Dictionary *bound_own_dictionary(BoundCube *bound, Dictionary *dictionary);
 Dictionary *bound_open_dictionary(BoundCube *bound, const char *const *files, Error *error);
 
 /* Changes the field's name if another has it. */

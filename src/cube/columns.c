@@ -101,6 +101,16 @@ static void add_fact_columns(BoundCube *bound, CubeColumn *columns, ColumnRole r
     }
 }
 
+/* Held or not: a lookup's column must never answer in its place. */
+static bool source_has(const Cube *cube, const char *name)
+{
+    for (const char *const *own = cube->state->sources.header; own && *own; own++) {
+        if (name_equal(*own, name))
+            return true;
+    }
+    return false;
+}
+
 static void add_lookup_columns(BoundCube *bound, CubeColumn *columns)
 {
     const Names *headers = bound->headers.lookups;
@@ -115,7 +125,7 @@ static void add_lookup_columns(BoundCube *bound, CubeColumn *columns)
     for (size_t lookup = 0; lookup < bound->cube.lookup_count; lookup++) {
         for (size_t i = 0; i < headers[lookup].count; i++) {
             CubeColumn column = bound_column(bound, (Referent){REFERENT_LOOKUP, i, lookup});
-            column.needs_lookup = g_hash_table_contains(shared, column.name);
+            column.needs_lookup = g_hash_table_contains(shared, column.name) || source_has(&bound->cube, column.name);
             if (!is_named(bound, qualified_name(bound->arena, &column)))
                 add_column(bound, columns, column);
         }
@@ -143,21 +153,27 @@ void bind_columns(BoundCube *bound)
 
 static void fail_unknown_column(const Cube *cube, const char *name, Error *error)
 {
-    error_set(error, ERROR_UNKNOWN_NAME, "cube \"%s\" has no column \"%s\"", cube->name, name);
-    error_hint(error, "columns.csv lists them; to add one, name it under [dimensions] and build");
     g_autoptr(Arena) arena = arena_new(NULL);
-    const char **names = ARENA_ARRAY(arena, const char *, cube->column_count);
+    const char **names = ARENA_ARRAY(arena, const char *, cube->column_count), *in_lookup = NULL;
     for (size_t i = 0; i < cube->column_count; i++) {
         const CubeColumn *column = &cube->columns[i];
         bool is_qualified = column->lookup && (column->needs_lookup || strchr(name, '.'));
         names[i] = is_qualified ? qualified_name(arena, column) : column->name;
-        if (column->needs_lookup && name_equal(column->name, name)) {
-            error_set(error, ERROR_UNKNOWN_NAME, "more than one lookup has a column \"%s\"", name);
-            error_hint(error, "name the lookup too, as in %s", names[i]);
-            return;
-        }
+        if (!in_lookup && column->needs_lookup && name_equal(column->name, name))
+            in_lookup = names[i];
     }
-    error_suggest(error, name, names, cube->column_count);
+    if (source_has(cube, name)) {
+        error_set(error, ERROR_UNKNOWN_NAME, "cube \"%s\" does not hold the source's column \"%s\"", cube->name, name);
+        error_hint(error, "name it under [dimensions] and build%s%s", in_lookup ? "; or write " : "",
+                   in_lookup ? in_lookup : "");
+    } else if (in_lookup) {
+        error_set(error, ERROR_UNKNOWN_NAME, "more than one lookup has a column \"%s\"", name);
+        error_hint(error, "name the lookup too, as in %s", in_lookup);
+    } else {
+        error_set(error, ERROR_UNKNOWN_NAME, "cube \"%s\" has no column \"%s\"", cube->name, name);
+        error_hint(error, "columns.csv lists them");
+        error_suggest(error, name, names, cube->column_count);
+    }
 }
 
 const CubeColumn *cube_find_column(const Cube *cube, const char *lookup, const char *name, Error *error)
