@@ -164,11 +164,11 @@ static int level_height(const Level *level)
 static void level_add(Level *level, const Token *token)
 {
     bool ends_between = level->in_between && token_is(token, "and");
-    if (!ends_between && token_is(token, ", and or when")) {
+    bool is_link = token_is(token, "join union intersect except");
+    if (is_link || (!ends_between && token_is(token, ", and or when"))) {
+        level->links += is_link;
         level->tallest = MAX(level->tallest, level->chain + level->inner);
         level->chain = level->inner = 0;
-    } else if (token_is(token, "join union intersect except")) {
-        level->links++;
     } else if (token->kind == TOKEN_WORD || token->kind == TOKEN_SYMBOL) {
         level->chain++;
     }

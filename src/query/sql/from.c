@@ -33,12 +33,14 @@ static const Node *lower_derived(Block *block, const From *from, const NamedSele
     Withs earlier = *withs;
     earlier.count = named ? (size_t)(named - withs->items) : withs->count;
     Block inner = block_new(block->sql, named ? withs->around : block->outer, &earlier);
+    inner.may_lack_columns = !from->column_names.count && !(named && named->column_names.count);
     if (!select_lower(&inner, named ? named->select : from->subquery) ||
         (named && !rename_columns(block->sql, inner.outputs, named->column_names, from->position)) ||
         !rename_columns(block->sql, inner.outputs, from->column_names, from->position))
         return NULL;
     block_seal(&inner);
     range->columns = inner.outputs;
+    range->absent = inner.absent;
     return inner.node;
 }
 
@@ -85,8 +87,9 @@ static bool find_shared_names(Block *block, Sides sides, NameList *names)
 {
     Columns columns = {0};
     size_t end = block->range_count;
+    bool ok = block_add_star(block, &(Target){0}, &(Columns){0}) && block_check_whole(block, sides.from->position);
     block->range_count = sides.middle;
-    bool ok = block_add_star(block, &(Target){0}, &columns);
+    ok = ok && block_add_star(block, &(Target){0}, &columns);
     block->range_count = end;
     for (size_t i = 0; ok && i < columns.count; i++) {
         const Expr *other = NULL;

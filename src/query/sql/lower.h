@@ -45,6 +45,7 @@ typedef struct {
     const Node *scan;  /* of a cube or a lookup, whose columns are made when they are named... */
     const Zone *zone;
     Columns columns; /* ...or these */
+    NameList absent; /* of a subquery: what its stars had to leave out */
     NameList merged; /* by USING, so that only a qualifier finds them here */
 } Range;
 
@@ -84,8 +85,10 @@ typedef struct Block {
     ExprList keys; /* of GROUP BY */
 
     Columns outputs;
+    NameList absent; /* columns that a star stands for but the cube does not hold; an error unless they go unused */
     const Expr *having;
     ExprList order;
+    bool may_lack_columns; /* what uses its outputs finds them by name, or not at all */
     bool is_subquery;      /* of an expression, so that terms of its WHERE may be left to the join */
     ExprList correlations; /* those terms */
     bool is_one_row;       /* for each outer row, though `node` has none for an empty group; `having` still applies */
@@ -109,6 +112,8 @@ const Expr *block_bind(Block *block, const Expr *parsed, Clause clause);
 const Expr *block_bind_condition(Block *block, const Expr *parsed, Clause clause);
 /* Adds the columns of `*` or `qualifier.*`. */
 bool block_add_star(Block *block, const Target *star, Columns *columns);
+/* Fails if the block has absent columns. */
+bool block_check_whole(const Block *block, int position);
 /* Looks in the ranges from `first` up to `end`, and leaves `tree` NULL if none has the name. */
 bool block_find_column(const Block *block, size_t first, size_t end, const Expr *name, const Expr **tree);
 /* NULL if no output has the name. */

@@ -52,9 +52,53 @@ static const Expr *own_tree(Lowering *sql, const Range *range, size_t index)
     return column ? cube_tree(sql->arena, range, column) : NULL;
 }
 
-static bool is_merged(const Range *range, const char *name)
+static bool has_name(NameList names, const char *name)
 {
-    return names_find((Names){range->merged.items, range->merged.count}, name) != SIZE_MAX;
+    return names_find((Names){names.items, names.count}, name) != SIZE_MAX;
+}
+
+/* All of a cube's source columns, or those that a subquery left out. */
+static NameList maybe_absent(const Range *range)
+{
+    if (!range->scan || range->scan->lookup)
+        return range->absent;
+    const char *const *header = range->scan->cube->state->sources.header;
+    return (NameList){(const char **)header, header ? g_strv_length((char **)header) : 0};
+}
+
+static bool holds(const Range *range, const char *name)
+{
+    size_t index = 0;
+    while (index < own_count(range) && !name_equal(own_name(range, index), name))
+        index++;
+    return index < own_count(range);
+}
+
+/* A dimension may take the name of a source column that is not held. */
+static bool is_absent(const Range *range, const char *name)
+{
+    if (!has_name(maybe_absent(range), name))
+        return false;
+    const Definition *definition = range->scan ? range->scan->cube->definition : NULL;
+    for (size_t i = 0; definition && i < definition->dimension_count; i++) {
+        if (name_equal(definition->dimensions[i].name, name))
+            return false;
+    }
+    return !range->scan || !holds(range, name);
+}
+
+static bool refuse_absent(Lowering *sql, const char *name, int position)
+{
+    lowering_fail(sql, position, ERROR_UNKNOWN_NAME, "the cube does not hold the source's column \"%s\"", name);
+    return error_hint(sql->error, "name it under [dimensions] and build");
+}
+
+bool block_check_whole(const Block *block, int position)
+{
+    if (block->absent.count == 0)
+        return true;
+    refuse_absent(block->sql, block->absent.items[0], position);
+    return error_hint(block->sql->error, "list columns in place of the star, or name it under [dimensions] and build");
 }
 
 static bool answers_to(const Range *range, const char *qualifier)
@@ -74,8 +118,10 @@ bool block_find_column(const Block *block, size_t first, size_t end, const Expr 
 {
     *tree = NULL;
     for (const Range *range = block->ranges + first; range < block->ranges + end; range++) {
-        if (!answers_to(range, name->qualifier) || (!name->qualifier && is_merged(range, name->name)))
+        if (!answers_to(range, name->qualifier) || (!name->qualifier && has_name(range->merged, name->name)))
             continue;
+        if (is_absent(range, name->name))
+            return refuse_absent(block->sql, name->name, name->position);
         for (size_t i = 0; i < own_count(range); i++) {
             if (!name_equal(own_name(range, i), name->name))
                 continue;
@@ -152,7 +198,7 @@ static const Expr *refuse_unknown(const Block *block, const Expr *name)
         return NULL;
     }
     error_set(sql->error, ERROR_UNKNOWN_NAME, "there is no column \"%s\"", name->name);
-    error_hint(sql->error, "a cube holds only the source columns that its cube.ini uses; text goes in single quotes");
+    error_hint(sql->error, "text goes in single quotes; columns.csv lists a cube's columns");
     if (names_find((Names){names.items, names.count}, name->name) != SIZE_MAX)
         error_hint(sql->error, "several lookups have it; write LOOKUP.%s", name->name);
     else
@@ -254,19 +300,32 @@ const Expr *block_bind_condition(Block *block, const Expr *parsed, Clause clause
     return expr_bind_condition(block->sql->arena, parsed, &scope, block->sql->error);
 }
 
+static bool add_all_columns(Block *block, const Range *range, bool skips_merged, Columns *columns)
+{
+    Arena *arena = block->sql->arena;
+    for (size_t i = 0; i < own_count(range); i++) {
+        Column column = {own_name(range, i), own_tree(block->sql, range, i)};
+        if (!column.tree)
+            return false;
+        if (!skips_merged || !has_name(range->merged, column.name))
+            ARENA_PUSH(arena, columns->items, columns->count, column);
+    }
+    NameList names = maybe_absent(range);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!range->scan || !holds(range, names.items[i]))
+            ARENA_PUSH(arena, block->absent.items, block->absent.count, names.items[i]);
+    }
+    return true;
+}
+
 bool block_add_star(Block *block, const Target *star, Columns *columns)
 {
     Lowering *sql = block->sql;
     if (!find_range(block, star->qualifier))
         return lowering_fail(sql, star->position, ERROR_UNKNOWN_NAME, "FROM has no table for the star");
     for (const Range *range = block->ranges + block->first_range; range < block->ranges + block->range_count; range++) {
-        for (size_t i = 0; answers_to(range, star->qualifier) && i < own_count(range); i++) {
-            Column column = {own_name(range, i), own_tree(sql, range, i)};
-            if (!column.tree)
-                return false;
-            if (star->qualifier || !is_merged(range, column.name))
-                ARENA_PUSH(sql->arena, columns->items, columns->count, column);
-        }
+        if (answers_to(range, star->qualifier) && !add_all_columns(block, range, !star->qualifier, columns))
+            return false;
     }
     return columns->count <= SQL_COLUMNS_MAX ||
            lowering_fail(sql, star->position, ERROR_LIMIT, "the result has more than %d columns", SQL_COLUMNS_MAX);

@@ -71,14 +71,15 @@ static bool bind_targets(Block *block, const Select *select)
         if (column.tree)
             ARENA_PUSH(block->sql->arena, block->outputs.items, block->outputs.count, column);
     }
-    return block->outputs.count ||
-           lowering_fail(block->sql, select->position, ERROR_INVALID, "the cube holds no column for the star");
+    return (block->may_lack_columns && !select->is_distinct) || block_check_whole(block, select->position);
 }
 
 const Expr *block_bind_item(Block *block, const Expr *parsed, Clause clause)
 {
     if (parsed->kind != EXPR_CONSTANT || parsed->type.kind != TYPE_INT)
         return block_bind(block, parsed, clause);
+    if (!block_check_whole(block, parsed->position))
+        return NULL;
     if (parsed->value.integer >= 1 && parsed->value.integer <= (Int128)block->outputs.count)
         return block->outputs.items[parsed->value.integer - 1].tree;
     lowering_fail(block->sql, parsed->position, ERROR_INVALID, "a column's number must be from 1 to %zu",

@@ -157,6 +157,7 @@ const Expr *subquery_bind(Block *block, const Expr *call)
     Select select = asks_existence ? for_existence(call->subquery) : *call->subquery;
     Block inner = block_new(block->sql, block, &block->withs);
     inner.is_subquery = true;
+    inner.may_lack_columns = asks_existence;
     if (!select_lower(&inner, &select))
         return NULL;
     if (asks_existence)
