@@ -25,11 +25,34 @@ static Slice better_text(const MeasureCall *call, Slice best, Slice other)
     return (call->aggregate->aggregate == AGGREGATE_MIN ? order <= 0 : order >= 0) ? other : best;
 }
 
+/* Keeps only the codes whose first bytes are the best. */
+static bool keep_candidates(const MeasureCall *call, const Dictionary *dictionary, Codes *codes, Error *error)
+{
+    uint64_t heads[BATCH_ROWS], best = 0, flip = call->aggregate->aggregate == AGGREGATE_MIN ? UINT64_MAX : 0;
+    size_t kept = 0;
+    for (size_t first = 0; first < codes->count; first += BATCH_ROWS) {
+        size_t part = MIN(codes->count - first, BATCH_ROWS);
+        if ((first && !task_check(call->task, error)) ||
+            !dictionary_digest(dictionary, DIGEST_HEAD, codes->items + first, part, heads, error))
+            return false;
+        for (size_t i = 0; i < part; i++) {
+            if ((heads[i] ^ flip) > best) {
+                best = heads[i] ^ flip;
+                kept = 0;
+            }
+            codes->items[kept] = codes->items[first + i];
+            kept += (heads[i] ^ flip) == best;
+        }
+    }
+    codes->count = kept;
+    return true;
+}
+
 static bool reduce_texts(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state, Error *error)
 {
     Codes codes = {inputs->codes, count};
     Slice texts[BATCH_ROWS], best = {0};
-    if (!codes_sort_unique(call, &codes, error))
+    if (!keep_candidates(call, inputs->dictionary, &codes, error) || !codes_sort_unique(call, &codes, error))
         return false;
     for (size_t first = 0; first < codes.count; first += BATCH_ROWS) {
         size_t part = MIN(codes.count - first, BATCH_ROWS);

@@ -6,7 +6,6 @@
 #include "base/cpu.h"
 
 #include <math.h>
-#include <xxhash.h>
 
 enum { EXACT_ITEMS_MAX = 2048, INDEX_BITS = 14, REGISTER_COUNT = 1 << INDEX_BITS, RANK_MAX = 64 - INDEX_BITS + 1 };
 
@@ -64,17 +63,15 @@ static uint64_t estimate(const Sketch *sketch)
     return (uint64_t)llround(0.5 / M_LN2 * REGISTER_COUNT * REGISTER_COUNT / (sum + REGISTER_COUNT * correction));
 }
 
-static bool hash_texts(const MeasureCall *call, const Dictionary *dictionary, Codes *codes, Error *error)
+static bool hash_texts(const MeasureCall *call, const Dictionary *dictionary, Codes codes, Error *error)
 {
-    Slice texts[BATCH_ROWS];
-    if (!codes_sort_unique(call, codes, error))
-        return false;
-    for (size_t first = 0; first < codes->count; first += BATCH_ROWS) {
-        size_t part = MIN(codes->count - first, BATCH_ROWS);
-        if (!dictionary_decode(dictionary, codes->items + first, NULL, part, texts, error))
+    uint64_t hashes[BATCH_ROWS];
+    for (size_t first = 0; first < codes.count; first += BATCH_ROWS) {
+        size_t part = MIN(codes.count - first, BATCH_ROWS);
+        if ((first && !task_check(call->task, error)) ||
+            !dictionary_digest(dictionary, DIGEST_HASH, codes.items + first, part, hashes, error))
             return false;
-        for (size_t i = 0; i < part; i++)
-            codes->items[first + i] = (int64_t)XXH3_64bits(texts[i].data, texts[i].length);
+        memcpy(codes.items + first, hashes, part * sizeof *hashes);
     }
     return true;
 }
@@ -99,7 +96,7 @@ static bool reduce(const MeasureCall *call, const MeasureInput *inputs, size_t c
 {
     Codes items = {inputs->codes, count};
     Slice made = {0};
-    return (!inputs->dictionary || hash_texts(call, inputs->dictionary, &items, error)) &&
+    return (!inputs->dictionary || hash_texts(call, inputs->dictionary, items, error)) &&
            make_state(call, NULL, items, &made, error) && measure_keep(call, made, state, error);
 }
 

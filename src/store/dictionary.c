@@ -12,6 +12,8 @@ enum {
     /* Up to this size, the stored texts are verified once and kept in memory. */
     KEPT_COUNT_MAX = 1 << 16,
     KEPT_BYTES_MAX = 2 << 20,
+    /* Digests are kept once this many are asked for in one call. */
+    KEPT_DIGESTS_ROWS_MIN = 256,
     PREFETCH_DISTANCE = 8,
     /* A run is merged into the new one unless it is this many times as large. */
     RUN_GROWTH = 3,
@@ -25,7 +27,7 @@ struct Dictionary {
     const char **files;
     size_t stored_count;
     uint64_t stored_bytes;
-    _Atomic(void *) kept_texts, sorted_codes; /* made when first needed */
+    _Atomic(void *) kept_texts, sorted_codes, digests[DIGEST_KIND_COUNT]; /* made when first needed */
 
     /* For a writable one. */
     Task *task;
@@ -105,6 +107,8 @@ void dictionary_unref(Dictionary *dictionary)
         return;
     textset_free(dictionary->added);
     pthread_rwlock_destroy(&dictionary->lock);
+    for (size_t kind = 0; kind < DIGEST_KIND_COUNT; kind++)
+        memory_free(dictionary->digests[kind]);
     memory_free(dictionary->sorted_codes);
     memory_free(dictionary->kept_texts);
     g_free((void *)dictionary->files);
@@ -184,17 +188,6 @@ static bool find_kept_texts(const Dictionary *dictionary, const Slice **texts, E
     return copied;
 }
 
-static bool decode_one(const Dictionary *dictionary, const Slice *kept, uint64_t code, Slice *text, Error *error)
-{
-    if (code >= dictionary_count(dictionary))
-        return error_set(error, ERROR_DAMAGED, "the stored code %" G_GUINT64_FORMAT " has no text", code);
-    if (code < dictionary->stored_count && !kept)
-        return dictionary_run_decode(run_of(dictionary, code), code, text, error);
-    *text =
-        code < dictionary->stored_count ? kept[code] : textset_get(dictionary->added, code - dictionary->stored_count);
-    return true;
-}
-
 static void prefetch(const Dictionary *dictionary, const int64_t *codes, size_t count)
 {
     uint64_t near = (uint64_t)codes[MIN(PREFETCH_DISTANCE, count - 1)],
@@ -210,17 +203,25 @@ static bool decode_all(const Dictionary *dictionary, const Slice *kept, const in
 {
     static const char nothing[64];
     uint64_t kept_count = kept ? dictionary->stored_count : 0;
-    for (size_t row = 0; row < count; row++) {
-        if (nulls && nulls[row]) {
-            texts[row] = (Slice){nothing, 0};
-        } else if ((uint64_t)codes[row] < kept_count) {
-            texts[row] = kept[codes[row]];
-        } else {
+    for (size_t row = 0; row < count;) {
+        uint64_t code = (uint64_t)codes[row];
+        size_t done = 1;
+        if (code < kept_count) {
+            texts[row] = kept[code];
+        } else if (code < dictionary->stored_count) {
             prefetch(dictionary, codes + row, count - row);
-            if (!decode_one(dictionary, kept, (uint64_t)codes[row], &texts[row], error))
+            if (!dictionary_run_decode_close(run_of(dictionary, code), codes + row, count - row, texts + row, &done,
+                                             error))
                 return false;
+        } else if (code < dictionary_count(dictionary)) {
+            texts[row] = textset_get(dictionary->added, code - dictionary->stored_count);
+        } else if (!nulls || !nulls[row]) {
+            return error_set(error, ERROR_DAMAGED, "the stored code %" G_GUINT64_FORMAT " has no text", code);
         }
+        row += done;
     }
+    for (size_t row = 0; nulls && row < count; row++)
+        texts[row] = nulls[row] ? (Slice){nothing, 0} : texts[row];
     return true;
 }
 
@@ -340,6 +341,55 @@ bool dictionary_intern(Dictionary *dictionary, const Slice *texts, const uint8_t
                   ? intern_uniques(dictionary, texts + first, nulls ? nulls + first : NULL, part, codes + first, error)
                   : intern_batch(dictionary, texts + first, part, codes + first, error)))
             return false;
+    }
+    return true;
+}
+
+static uint64_t digest_of(Slice text, DigestKind kind)
+{
+    uint64_t head = 0;
+    if (kind == DIGEST_HASH)
+        return text_hash(text);
+    memcpy(&head, text.data, MIN(text.length, sizeof head));
+    return GUINT64_FROM_BE(head);
+}
+
+/* For each stored text, 0 until it is known. NULL if they are not kept, or there is no room for them. */
+static _Atomic uint64_t *find_kept_digests(const Dictionary *dictionary, DigestKind kind, size_t row_count)
+{
+    void *kept = dictionary->digests[kind];
+    if (kept || row_count < KEPT_DIGESTS_ROWS_MIN || !dictionary->stored_count)
+        return kept;
+    Budget *budget = folder_budget((dictionary->base ? dictionary->base : dictionary)->folder);
+    size_t bytes = dictionary->stored_count * sizeof(uint64_t);
+    Error ignored;
+    void *made = !budget || bytes < budget_free_bytes(budget) / 16 ? memory_alloc(budget, bytes, &ignored) : NULL;
+    return made ? publish(&changeable(dictionary)->digests[kind], made) : NULL;
+}
+
+bool dictionary_digest(const Dictionary *dictionary, DigestKind kind, const int64_t *codes, size_t count,
+                       uint64_t *digests, Error *error)
+{
+    _Atomic uint64_t *kept = find_kept_digests(dictionary, kind, count);
+    uint64_t kept_count = kept ? dictionary->stored_count : 0;
+    int64_t unknown[BATCH_ROWS];
+    Slice texts[BATCH_ROWS];
+    size_t unknown_count = 0;
+    for (size_t row = 0; row < count; row++)
+        digests[row] =
+            (uint64_t)codes[row] < kept_count ? atomic_load_explicit(&kept[codes[row]], memory_order_relaxed) : 0;
+    for (size_t row = 0; row < count; row++) {
+        unknown[unknown_count] = codes[row];
+        unknown_count += digests[row] == 0;
+    }
+    if (!dictionary_decode(dictionary, unknown, NULL, unknown_count, texts, error))
+        return false;
+    for (size_t row = 0, i = 0; i < unknown_count; row++) {
+        if (digests[row])
+            continue;
+        digests[row] = digest_of(texts[i++], kind);
+        if ((uint64_t)codes[row] < kept_count)
+            atomic_store_explicit(&kept[codes[row]], digests[row], memory_order_relaxed);
     }
     return true;
 }

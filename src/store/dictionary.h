@@ -33,6 +33,16 @@ bool dictionary_find(const Dictionary *dictionary, const Slice *texts, size_t co
 bool dictionary_decode(const Dictionary *dictionary, const int64_t *codes, const uint8_t *nulls, size_t count,
                        Slice *texts, Error *error);
 
+typedef enum {
+    DIGEST_HASH,
+    DIGEST_HEAD, /* the first eight bytes: of two texts, the later never has the smaller */
+    DIGEST_KIND_COUNT,
+} DigestKind;
+
+/* A number made of each text's bytes, for up to BATCH_ROWS codes. Quicker than decoding, since they are kept. */
+bool dictionary_digest(const Dictionary *dictionary, DigestKind kind, const int64_t *codes, size_t count,
+                       uint64_t *digests, Error *error);
+
 /* For a read-only dictionary: every code, in order of its text's bytes. Sorted when first asked for, then kept. */
 const uint32_t *dictionary_sorted_codes(const Dictionary *dictionary, Error *error);
 

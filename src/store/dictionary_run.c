@@ -3,7 +3,17 @@
 #include "base/vector.h"
 #include "store/bitpack.h"
 
-enum { BUCKET_SLOTS = 15, BUCKET_MEAN_TEXTS = 12, PREFETCH_DISTANCE = 16 };
+#define XXH_STATIC_LINKING_ONLY /* for a state on the stack */
+#include <xxhash.h>
+
+enum {
+    BUCKET_SLOTS = 15,
+    BUCKET_MEAN_TEXTS = 12,
+    PREFETCH_DISTANCE = 16,
+    /* Texts also have a checksum for each group, which is the cheaper one to verify if this many are wanted. */
+    GROUP_TEXTS = 256,
+    GROUP_WANTED_MIN = 32
+};
 
 /* The text starts where the one before it ends. */
 typedef struct {
@@ -26,9 +36,19 @@ static uint64_t entries_offset(const DataFacts *facts)
     return aligned(facts->dictionary.text_bytes);
 }
 
+static uint64_t groups_offset(const DataFacts *facts)
+{
+    return entries_offset(facts) + facts->dictionary.count * sizeof(Entry);
+}
+
+static uint64_t groups_bytes(const DataFacts *facts)
+{
+    return (facts->dictionary.count + GROUP_TEXTS - 1) / GROUP_TEXTS * sizeof(uint64_t);
+}
+
 static uint64_t buckets_offset(const DataFacts *facts)
 {
-    return aligned(entries_offset(facts) + facts->dictionary.count * sizeof(Entry));
+    return aligned(groups_offset(facts) + groups_bytes(facts));
 }
 
 static const Entry *entries_of(const DictionaryRun *run)
@@ -110,6 +130,46 @@ bool dictionary_run_decode(const DictionaryRun *run, uint64_t code, Slice *text,
     return is_sound || store_fail_damaged(run->path, "a text fails its checksum", error);
 }
 
+/* `bounds` gets where each of the group's texts starts, and where the last ends. */
+static bool verify_group(const DictionaryRun *run, uint64_t group, uint32_t *bounds)
+{
+    const DataFacts *facts = &run->facts;
+    const Entry *entries = entries_of(run) + group * GROUP_TEXTS;
+    size_t count = MIN(facts->dictionary.count - group * GROUP_TEXTS, GROUP_TEXTS);
+    bool is_ordered = true;
+    bounds[0] = group ? entries[-1].end : 0;
+    for (size_t i = 0; i < count; i++) {
+        bounds[i + 1] = entries[i].end;
+        is_ordered &= bounds[i] <= bounds[i + 1];
+    }
+    const uint64_t *checksums = (const uint64_t *)(run->body + groups_offset(facts));
+    return is_ordered && bounds[count] <= facts->dictionary.text_bytes &&
+           checksums[group] == checksum_of(run->body + bounds[0], bounds[count] - bounds[0]) +
+                                   checksum_of(entries, count * sizeof *entries);
+}
+
+bool dictionary_run_decode_close(const DictionaryRun *run, const int64_t *codes, size_t count, Slice *texts,
+                                 size_t *decoded_count, Error *error)
+{
+    uint64_t group = ((uint64_t)*codes - run->facts.dictionary.first_code) / GROUP_TEXTS;
+    uint64_t first_code = run->facts.dictionary.first_code + group * GROUP_TEXTS;
+    uint64_t held = MIN(run->facts.dictionary.count - group * GROUP_TEXTS, GROUP_TEXTS);
+    if (count < GROUP_WANTED_MIN || (uint64_t)codes[GROUP_WANTED_MIN - 1] - first_code >= held ||
+        (uint64_t)codes[GROUP_WANTED_MIN / 2] - first_code >= held || (uint64_t)codes[1] - first_code >= held) {
+        *decoded_count = 1;
+        return dictionary_run_decode(run, (uint64_t)*codes, texts, error);
+    }
+    uint32_t bounds[GROUP_TEXTS + 1];
+    datafile_guard();
+    bool is_sound = verify_group(run, group, bounds);
+    datafile_unguard();
+    size_t row = 0;
+    for (uint64_t place; is_sound && row < count && (place = (uint64_t)codes[row] - first_code) < held; row++)
+        texts[row] = (Slice){run->body + bounds[place], bounds[place + 1] - bounds[place]};
+    *decoded_count = row;
+    return is_sound || store_fail_damaged(run->path, "some texts fail their checksum", error);
+}
+
 void dictionary_run_prefetch_bucket(const DictionaryRun *run, uint64_t hash)
 {
     __builtin_prefetch(buckets_of(run) + home_bucket(&run->facts, hash));
@@ -155,6 +215,7 @@ typedef struct {
     DataWriter *output;
     DataFacts facts;
     Entry *entries;
+    uint64_t *group_checksums;
     Bucket *buckets; /* until they are sealed, `check` counts the slots in use */
     uint32_t place_mask;
 } RunWriter;
@@ -168,6 +229,16 @@ static void place_text(RunWriter *writer, uint64_t hash, uint64_t text_place)
     bucket->slots[bucket->check++] = ((uint32_t)hash & ~writer->place_mask) | (uint32_t)(text_place + 1);
 }
 
+static uint64_t group_checksum(const Slice *texts, const Entry *entries, size_t count)
+{
+    XXH3_state_t state;
+    XXH3_64bits_reset(&state);
+    for (size_t i = 0; i < count; i++)
+        XXH3_64bits_update(&state, texts[i].data, texts[i].length);
+    return XXH3_64bits_digest(&state) + checksum_of(entries, count * sizeof *entries);
+}
+
+/* `first_place` starts a group. */
 static bool append_texts(RunWriter *writer, const Slice *texts, size_t count, uint64_t first_place, Error *error)
 {
     uint64_t hashes[BATCH_ROWS];
@@ -183,6 +254,9 @@ static bool append_texts(RunWriter *writer, const Slice *texts, size_t count, ui
             __builtin_prefetch(&writer->buckets[home_bucket(&writer->facts, hashes[i + PREFETCH_DISTANCE])]);
         place_text(writer, hashes[i], first_place + i);
     }
+    for (size_t i = 0; i < count; i += GROUP_TEXTS)
+        writer->group_checksums[(first_place + i) / GROUP_TEXTS] =
+            group_checksum(texts + i, writer->entries + first_place + i, MIN(count - i, GROUP_TEXTS));
     return true;
 }
 
@@ -193,6 +267,7 @@ static bool append_tables(RunWriter *writer, Error *error)
         writer->buckets[place].check = bucket_check(&writer->buckets[place], place);
     return datawriter_align(writer->output, sizeof(Bucket), error) &&
            datawriter_append(writer->output, writer->entries, facts->dictionary.count * sizeof(Entry), error) &&
+           datawriter_append(writer->output, writer->group_checksums, groups_bytes(facts), error) &&
            datawriter_align(writer->output, sizeof(Bucket), error) &&
            datawriter_append(writer->output, writer->buckets, facts->dictionary.bucket_count * sizeof(Bucket), error);
 }
@@ -226,13 +301,13 @@ DictionaryRun *dictionary_run_write(const Folder *folder, uint64_t first_code, u
     uint64_t total = facts.dictionary.count;
     facts.dictionary.bucket_count = total / BUCKET_MEAN_TEXTS + 1;
     Budget *budget = task_budget(task);
-    AUTO_MEMORY Entry *entries = memory_alloc(budget, total * sizeof(Entry), error);
+    AUTO_MEMORY Entry *entries = memory_alloc(budget, total * sizeof(Entry) + groups_bytes(&facts), error);
     AUTO_MEMORY Bucket *buckets =
         entries ? memory_alloc(budget, facts.dictionary.bucket_count * sizeof(Bucket), error) : NULL;
     g_autoptr(DataWriter) output = buckets ? datawriter_new(folder, DATA_DICTIONARY, false, budget, error) : NULL;
     if (!output)
         return NULL;
-    RunWriter writer = {output, facts, entries, buckets, place_mask(&facts)};
+    RunWriter writer = {output, facts, entries, (uint64_t *)(entries + total), buckets, place_mask(&facts)};
     Slice texts[BATCH_ROWS];
     for (uint64_t place = 0; place < total; place += BATCH_ROWS) {
         size_t count = MIN(total - place, BATCH_ROWS);

@@ -20,6 +20,9 @@ DictionaryRun *dictionary_run_open(const Folder *folder, const char *name, uint6
 void dictionary_run_prefetch_entry(const DictionaryRun *run, uint64_t code);
 void dictionary_run_prefetch_text(const DictionaryRun *run, uint64_t code);
 bool dictionary_run_decode(const DictionaryRun *run, uint64_t code, Slice *text, Error *error);
+/* Decodes the first code, which is in this run, and those after it if they are many and lie close to it. */
+bool dictionary_run_decode_close(const DictionaryRun *run, const int64_t *codes, size_t count, Slice *texts,
+                                 size_t *decoded_count, Error *error);
 
 void dictionary_run_prefetch_bucket(const DictionaryRun *run, uint64_t hash);
 /* Leaves `code` as it is if the text is absent. */

@@ -2,6 +2,8 @@
 
 #include "store/dictionary.h"
 
+#include <fcntl.h>
+
 static Dictionary *owned(Dictionary *dictionary)
 {
     ASSERT_OK(dictionary);
@@ -83,6 +85,45 @@ TEST(codes_stay_across_saves_and_runs_stay_few)
     int64_t code;
     ASSERT_OK(dictionary_find(stored, &(Slice){"absent", 6}, 1, &code, &test_error));
     ck_assert_int_eq(code, -1);
+}
+
+static Dictionary *save_numbered(const Slice *texts, size_t count)
+{
+    g_autoptr(Dictionary) growing = dictionary_new(NULL, new_folder(), test_task);
+    intern(growing, texts, count);
+    return owned(dictionary_save(growing, &test_error));
+}
+
+TEST(digests_are_the_same_when_they_are_kept)
+{
+    const Dictionary *stored = save_numbered((Slice[]){{"abcdefghij", 10}, {"", 0}, {"b", 1}}, 3);
+    int64_t codes[300];
+    uint64_t digests[300];
+    for (int64_t row = 0; row < 300; row++)
+        codes[row] = row % 3;
+    for (size_t count = 3; count <= 300; count += 99) {
+        for (int round = 0; round < 2; round++) {
+            ASSERT_OK(dictionary_digest(stored, DIGEST_HEAD, codes, count, digests, &test_error));
+            ck_assert_mem_eq(digests + count - 3, ((uint64_t[]){0x6162636465666768, 0, 0x6200000000000000}), 24);
+        }
+    }
+}
+
+TEST(damage_to_a_large_dictionary_is_seen_after_it_was_read)
+{
+    enum { COUNT = 70000, FIRST = 300, WANTED = 100 };
+    const Slice *texts = numbered_texts(0, COUNT, 8);
+    const Dictionary *stored = save_numbered(texts, COUNT);
+    assert_holds(stored, texts, 0, COUNT);
+    int fd = open(arena_printf(test_arena, "%s/%s", test_folder, dictionary_files(stored)[0]), O_WRONLY);
+    ck_assert(pwrite(fd, "x", 1, FIRST * 8) == 1 && close(fd) == 0);
+    int64_t codes[WANTED];
+    Slice decoded[WANTED];
+    for (int64_t i = 0; i < WANTED; i++)
+        codes[i] = FIRST + i;
+    ASSERT_FAILS(dictionary_decode(stored, codes, NULL, 1, decoded, &test_error), "damaged");
+    ASSERT_FAILS(dictionary_decode(stored, codes, NULL, WANTED, decoded, &test_error), "damaged");
+    ASSERT_OK(dictionary_decode(stored, codes + 1, NULL, 1, decoded, &test_error));
 }
 
 TEST(sorted_codes_follow_the_bytes)
