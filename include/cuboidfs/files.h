@@ -5,9 +5,6 @@
 #include "cuboidfs/result.h"
 #include "cuboidfs/store.h"
 
-/* Those that the caller may read. */
-char **cuboidfs_cubes(CuboidfsRequest *request, CuboidfsError *error);
-
 /* Makes STORE/cubes/NAME with a commented cube.ini and override.ini. */
 bool cuboidfs_cube_make(CuboidfsRequest *request, const char *cube, CuboidfsError *error);
 

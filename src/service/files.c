@@ -44,17 +44,6 @@ static void location_clear(Location *location)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Location, location_clear)
 
-char **cuboidfs_cubes(CuboidfsRequest *request, CuboidfsError *error)
-{
-    if (!cuboidfs_permits(request, NULL, CUBOIDFS_READ, error))
-        return NULL;
-    g_autoptr(GPtrArray) views = access_views(request, VIEW_NOW);
-    GPtrArray *names = g_ptr_array_new();
-    for (unsigned i = 0; i < views->len; i++)
-        g_ptr_array_add(names, g_strdup(((const View *)views->pdata[i])->entry->name));
-    return names_finish(names);
-}
-
 static bool check_cube_name(const char *name, Error *error)
 {
     bool is_plain = *name && *name != '.' && strlen(name) <= CUBE_NAME_MAX_BYTES && g_utf8_validate(name, -1, NULL);

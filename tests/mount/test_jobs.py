@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import os
 import signal
 import socket
 import subprocess
@@ -89,6 +90,25 @@ class Watching(MountTest):
         self.box.write("in/2.csv", "g,v\na,10\n")
         wait_until(lambda: states(mount) == ["done", "failed", "done"], "the third ends")
         self.assertEqual((mount / "cubes/c/query/total.csv").read_text(), "v\n11\n")
+
+
+class Syslog(MountTest):
+    @unittest.skipUnless(os.geteuid() == 0, "needs root")
+    def test_a_failed_job_is_logged(self):
+        """The daemon gets a /dev of its own, whose log is the test's socket."""
+        self.box.write("cubes/c/cube.ini", SUMS.format(path="absent.csv"))
+        (self.box.root / "dev").mkdir()
+        log = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        log.bind(str(self.box.root / "dev/log"))
+        log.settimeout(30)
+        script = """
+            for name in fuse null urandom; do touch dev/$name; mount --bind /dev/$name dev/$name; done
+            mount --rbind dev /dev
+            cuboidfs store mnt
+            echo build c > mnt/control || cuboidfs unmount mnt"""
+        self.box.run("unshare", "--mount", "--pid", "--fork", "--mount-proc", "bash", "-e", "-c", script)
+        wait_until(lambda: b"absent.csv" in log.recv(4096), "the cause is logged")
+        self.assertRegex(log.recv(4096), b"^<30>.*job 1, build of c: failed")
 
 
 class Engines(SlowTest):
