@@ -4,15 +4,14 @@
 
 typedef unsigned __int128 Magnitude;
 
-#define E10 ((Int128)10000000000)
-#define TEN_POWERS(first) \
-    (first), (first)*10, (first)*100, (first)*1000, (first)*10000, (first)*100000, (first)*1000000, (first)*10000000, \
-        (first)*100000000
+/* C has no literals of 128 bits. */
+#define E13 ((Int128)10000000000000)
+#define THIRTEEN_POWERS(first) \
+    first, 10 * first, 100 * first, 1000 * first, 10000 * first, 100000 * first, 1000000 * first, 10000000 * first, \
+        100000000 * first, 1000000000 * first, 10000000000 * first, 100000000000 * first, 1000000000000 * first
+#define E26 (10000000000000 * E13)
 
-static const Int128 powers[DECIMAL_DIGITS_MAX + 1] = {
-    TEN_POWERS((Int128)1),     E10 / 10, TEN_POWERS(E10), E10 / 10 * E10, TEN_POWERS(E10 *E10), E10 / 10 * E10 *E10,
-    TEN_POWERS(E10 *E10 *E10),
-};
+static const Int128 powers[DECIMAL_DIGITS_MAX + 1] = {THIRTEEN_POWERS(1), THIRTEEN_POWERS(E13), THIRTEEN_POWERS(E26)};
 
 Int128 decimal_power(int exponent)
 {

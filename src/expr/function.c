@@ -3,8 +3,9 @@
 
 #include <pthread.h>
 
-static const Function *const tables[] = {logic_functions, compare_functions, arithmetic_functions, cast_functions,
-                                         math_functions,  text_functions,    like_functions,       time_functions};
+static const Function *const tables[] = {logic_functions, compare_functions, arithmetic_functions,
+                                         cast_functions,  math_functions,    text_functions,
+                                         like_functions,  time_functions,    time_text_functions};
 
 static const struct {
     const char *alias, *name;
@@ -79,6 +80,8 @@ bool function_refuse(const char *name, Error *error)
     if (!g_ascii_isalpha(*name))
         return error_set(error, ERROR_UNSUPPORTED, "the operator \"%s\" is not supported", name);
     error_set(error, ERROR_UNSUPPORTED, "the function \"%s\" is not supported", name);
+    if (strcmp(name, "median") == 0)
+        return error_hint(error, "use approx_percentile(x, 0.5)");
     return error_suggest(error, name, (const char *const *)names->pdata, names->len);
 }
 

@@ -72,7 +72,7 @@ struct Function {
 
 /* Each ends with a row that has no name. */
 extern const Function logic_functions[], compare_functions[], arithmetic_functions[], cast_functions[],
-    math_functions[], text_functions[], like_functions[], time_functions[];
+    math_functions[], text_functions[], like_functions[], time_functions[], time_text_functions[];
 
 const Function *function_find(const char *name);
 const Function *function_of(Operator op);
@@ -119,6 +119,9 @@ const Expr *bind_call(Binder *binder, const Expr *model);
 /* Checks the count of `args` and converts each in place, by letters as in Function.takes. */
 bool bind_operands(Binder *binder, const char *name, const char *takes, const Expr **args, size_t count);
 const Expr *bind_cast(Binder *binder, const Expr *operand, Type type);
+const Expr *bind_truncated(Binder *binder, const Expr *time, Grain grain);
+/* Fails unless the operand, which is the call's `noun`, is a text literal. */
+const char *bind_constant_text(Binder *binder, const Expr *call, const Expr *operand, const char *noun);
 /* A text literal as a value of the kind of `like`, at the scale or precision that it is written with. */
 const Expr *bind_literal(Binder *binder, const Expr *operand, Type like);
 /* Reads the text literals among `args` as the others' kind, in place, and finds the type that all can be cast to. */

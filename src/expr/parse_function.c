@@ -90,9 +90,22 @@ static const char *bare_word(const Node *node)
     return node->column_ref->fields[0]->string->sval;
 }
 
+/* Unlike count(DISTINCT a, b), count(DISTINCT (a, b)) counts rows that hold NULLs. */
+static bool parse_counted_row(Parser *parser, const PgQuery__RowExpr *row, ExprList *args)
+{
+    if (!parse_exprs(parser, row->args, row->n_args, args))
+        return false;
+    for (size_t i = 0; i < args->count; i++)
+        args->items[i] = PARSED(parser, "coalesce", PARSED(parser, "||", parser_text(parser, "="), args->items[i]),
+                                parser_text(parser, ""));
+    return true;
+}
+
 static bool parse_arguments(Parser *parser, const char *name, const PgQuery__FuncCall *node, ExprList *args)
 {
     size_t count = node->n_args;
+    if (node->agg_distinct && count == 1 && NODE_IS(node->args[0], ROW_EXPR) && strcmp(name, "count") == 0)
+        return parse_counted_row(parser, node->args[0]->row_expr, args);
     bool has_unit = count == 3 && bare_word(node->args[0]) &&
                     word_is(name, "timestampadd timestampdiff dateadd datediff date_diff");
     if (has_unit)
@@ -103,6 +116,12 @@ static bool parse_arguments(Parser *parser, const char *name, const PgQuery__Fun
         return parser_fail(parser, "write intersect_count(column_to_count, column_to_filter, array[value, ...])");
     const PgQuery__AArrayExpr *array = node->args[2]->a_array_expr;
     return parse_exprs(parser, node->args, 2, args) && parse_exprs(parser, array->elements, array->n_elements, args);
+}
+
+static bool is_text(const Node *node, const char *text)
+{
+    return NODE_IS(node, A_CONST) && node->a_const->val_case == PG_QUERY__A__CONST__VAL_SVAL &&
+           word_is(node->a_const->sval->sval, text);
 }
 
 const Expr *parse_function(Parser *parser, const PgQuery__FuncCall *node)
@@ -116,6 +135,9 @@ const Expr *parse_function(Parser *parser, const PgQuery__FuncCall *node)
         word_is(name, "floor ceil ceiling"))
         return PARSED(parser, *name == 'f' ? "date_trunc" : "date_ceil",
                       parser_text(parser, bare_word(second->named_arg_expr->arg)), parse_expr(parser, node->args[0]));
+    if (second && word_is(name, "extract date_part") && is_text(node->args[0], "epoch") && parse_is_difference(second))
+        return PARSED(parser, "timestampdiff", parser_text(parser, "second"), parse_expr(parser, second->a_expr->rexpr),
+                      parse_expr(parser, second->a_expr->lexpr));
     if (strcmp(name, "cast") == 0)
         return parser_fail(parser, "write cast(value as type)");
     if (node->n_agg_order)

@@ -109,6 +109,24 @@ static const Expr *negated_if(Parser *parser, bool negates, const Expr *conditio
     return negates ? PARSED(parser, "not", condition) : condition;
 }
 
+bool parse_is_difference(const Node *node)
+{
+    return is_operator(node, "-") && node->a_expr->lexpr && !is_interval(node->a_expr->rexpr);
+}
+
+/* a - b > interval is a > b + interval, unless the interval's length depends on where it starts. */
+static const Expr *compare_duration(Parser *parser, const char *name, const PgQuery__AExpr *difference,
+                                    const Node *interval)
+{
+    const Expr *start = parse_expr(parser, difference->rexpr);
+    const Expr *end = parse_sum(parser, start, false, interval);
+    for (const Expr *sum = end; sum && sum != start; sum = sum->args[2]) {
+        if (word_is(sum->args[0]->value.text.data, "month months quarter quarters year years"))
+            return parser_refuse(parser, "comparing a difference of times with months or years");
+    }
+    return end ? PARSED(parser, name, parse_expr(parser, difference->lexpr), end) : NULL;
+}
+
 static const Expr *parse_plain(Parser *parser, const char *name, const Node *left, const Node *right)
 {
     if (!left && (strcmp(name, "-") == 0 || strcmp(name, "+") == 0))
@@ -119,6 +137,8 @@ static const Expr *parse_plain(Parser *parser, const char *name, const Node *lef
         return parse_sum(parser, parse_expr(parser, right), false, left);
     if (strcmp(name, "+") == 0 || strcmp(name, "-") == 0)
         return parse_sum(parser, parse_expr(parser, left), *name == '-', right);
+    if (parse_is_difference(left) && is_interval(right) && word_is(name, "= <> < <= > >="))
+        return compare_duration(parser, name, left->a_expr, right);
     if (NODE_IS(left, ROW_EXPR) && (strcmp(name, "=") == 0 || strcmp(name, "<>") == 0))
         return negated_if(parser, *name != '=', parse_equality(parser, left, right));
     return parse_pair(parser, name, left, right);

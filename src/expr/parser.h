@@ -44,6 +44,8 @@ bool parse_exprs(Parser *parser, Node *const *nodes, size_t count, ExprList *lis
 const Expr *parse_operator(Parser *parser, const PgQuery__AExpr *node);
 /* `left` plus or minus `right`, which may be an interval. */
 const Expr *parse_sum(Parser *parser, const Expr *left, bool subtracts, const Node *right);
+/* Whether it is a - b, where b is no interval. */
+bool parse_is_difference(const Node *node);
 const Expr *parse_cast(Parser *parser, const Expr *operand, const char *type, Node *const *modifiers, size_t count);
 const Expr *parse_function(Parser *parser, const PgQuery__FuncCall *node);
 bool parse_order(Parser *parser, Node *const *nodes, size_t count, OrderList *order);

@@ -80,7 +80,7 @@ static void print_aggregate(GString *out, const Expr *expr)
 
 static void print_function(GString *out, const Expr *expr, const char *name)
 {
-    g_string_append_printf(out, strchr(name, ' ') ? "\"%s\"(" : "%s(", expr->op == OP_TRUNCATE ? "date_trunc" : name);
+    g_string_append_printf(out, strchr(name, ' ') ? "\"%s\"(" : "%s(", name);
     if (expr->grain != GRAIN_NONE)
         g_string_append_printf(out, "'%s', ", grain_name(expr->grain));
     print_list(out, expr->args, expr->arg_count, ", ");
@@ -128,7 +128,7 @@ static void print_call(GString *out, const Expr *expr)
     else if (strcmp(name, "case") == 0)
         print_case(out, expr);
     else
-        print_function(out, expr, name);
+        print_function(out, expr, expr->op == OP_TRUNCATE ? "date_trunc" : name);
 }
 
 static void print(GString *out, const Expr *expr)

@@ -52,7 +52,7 @@ static bool truncate_kernel(const Expr *call, const Batch *batch, const Operand 
     return true;
 }
 
-static const Expr *truncated(Binder *binder, const Expr *time, Grain grain)
+const Expr *bind_truncated(Binder *binder, const Expr *time, Grain grain)
 {
     if (!time || (time->kind == EXPR_CALL && time->op == OP_TRUNCATE && time->grain == grain))
         return time;
@@ -171,7 +171,7 @@ static bool part_kernel(const Expr *call, const Batch *batch, const Operand *arg
 static const Expr *bind_part(Binder *binder, Expr *call, const Expr **args)
 {
     if (args[0]->type.kind != TYPE_DATE || call->function->grain > GRAIN_DAY)
-        args[0] = truncated(binder, args[0], call->function->grain);
+        args[0] = bind_truncated(binder, args[0], call->function->grain);
     return call;
 }
 
@@ -188,7 +188,7 @@ static const Expr *bind_epoch(Binder *binder G_GNUC_UNUSED, Expr *call, const Ex
     return call;
 }
 
-static const char *constant_text(Binder *binder, const Expr *call, const Expr *operand, const char *noun)
+const char *bind_constant_text(Binder *binder, const Expr *call, const Expr *operand, const char *noun)
 {
     if (expr_is_text_literal(operand) && !expr_is_null(operand))
         return operand->value.text.data;
@@ -198,7 +198,7 @@ static const char *constant_text(Binder *binder, const Expr *call, const Expr *o
 
 static const Expr *bind_extract(Binder *binder, Expr *call, const Expr **args)
 {
-    const char *field = constant_text(binder, call, args[0], "field");
+    const char *field = bind_constant_text(binder, call, args[0], "field");
     if (!field)
         return NULL;
     g_autofree char *name = g_ascii_strdown(field, -1);
@@ -213,7 +213,7 @@ static const Expr *bind_extract(Binder *binder, Expr *call, const Expr **args)
 /* Takes the first operand, such as 'day', 'days' or ODBC's SQL_TSI_DAY, as the call's grain. */
 static bool take_grain(Binder *binder, Expr *call, const Expr **args)
 {
-    const char *unit = constant_text(binder, call, args[0], "unit");
+    const char *unit = bind_constant_text(binder, call, args[0], "unit");
     if (!unit)
         return false;
     Slice name = slice_of(g_ascii_strncasecmp(unit, "sql_tsi_", 8) == 0 ? unit + 8 : unit);
@@ -229,7 +229,7 @@ static bool take_grain(Binder *binder, Expr *call, const Expr **args)
 
 static const Expr *bind_date_trunc(Binder *binder, Expr *call, const Expr **args)
 {
-    return take_grain(binder, call, args) ? truncated(binder, args[1], call->grain) : NULL;
+    return take_grain(binder, call, args) ? bind_truncated(binder, args[1], call->grain) : NULL;
 }
 
 static const Expr *bind_date_ceil(Binder *binder, Expr *call G_GNUC_UNUSED, const Expr **args)
@@ -295,23 +295,8 @@ static const Expr *bind_add_months(Binder *binder, Expr *call G_GNUC_UNUSED, con
 static const Expr *bind_last_day(Binder *binder, Expr *call G_GNUC_UNUSED, const Expr **args)
 {
     const Expr *one = expr_integer(binder->arena, INT_TYPE, 1);
-    const Expr *first = bind_cast(binder, truncated(binder, args[0], GRAIN_MONTH), DATE_TYPE);
+    const Expr *first = bind_cast(binder, bind_truncated(binder, args[0], GRAIN_MONTH), DATE_TYPE);
     return OPERATE(binder, OP_SUBTRACT, CALL(binder, "add_months", first, one), one);
-}
-
-ROW(monthname_row)
-{
-    static const char *const names[] = {"January", "February", "March",     "April",   "May",      "June",
-                                        "July",    "August",   "September", "October", "November", "December"};
-    result->text = slice_of(names[month_of(time_of(args[0])) - 1]);
-    return true;
-}
-
-ROW(dayname_row)
-{
-    static const char *const names[] = {"Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"};
-    result->text = slice_of(names[days_after_sunday(time_of(args[0]))]);
-    return true;
 }
 
 static const Expr *bind_make_date(Binder *binder G_GNUC_UNUSED, Expr *call, const Expr **args G_GNUC_UNUSED)
@@ -343,7 +328,7 @@ static const Expr *bind_now(Binder *binder, Expr *call, const Expr **args G_GNUC
 
 static const Expr *bind_at_time_zone(Binder *binder, Expr *call, const Expr **args)
 {
-    const char *name = constant_text(binder, call, args[0], "zone");
+    const char *name = bind_constant_text(binder, call, args[0], "zone");
     const Zone *zone = name ? zone_find(name, binder->error) : NULL;
     if (zone && is_local_time(args[1]))
         return expr_time_call(binder->arena, OP_TO_LOCAL, args[1]->args[0], GRAIN_NONE, zone);
@@ -361,7 +346,7 @@ static const Expr *bind_zoned(Binder *binder, Expr *call, const Expr **args)
     if (!bind_operands(binder, call->name, has_grain ? "sts" : "ts", args, call->arg_count) ||
         (has_grain && !take_grain(binder, call, args)))
         return NULL;
-    const char *name = constant_text(binder, call, call->args[1], "zone");
+    const char *name = bind_constant_text(binder, call, call->args[1], "zone");
     const Zone *zone = name ? zone_find(name, binder->error) : NULL;
     return zone ? expr_time_call(binder->arena, call->op, call->args[0], call->grain, zone) : NULL;
 }
@@ -384,8 +369,6 @@ const Function time_functions[] = {
     {"minute", "t", 'i', bind_part, .kernel = part_kernel, .grain = GRAIN_MINUTE, .part = minute_of},
     {"second", "t", 'i', .kernel = part_kernel, .part = second_of},
     {"epoch", "t", 'i', bind_epoch, .kernel = part_kernel, .part = epoch_of},
-    {"monthname", "t", 's', bind_part, monthname_row, .grain = GRAIN_MONTH},
-    {"dayname", "t", 's', bind_part, dayname_row, .grain = GRAIN_DAY},
     {"extract", "st", .bind = bind_extract},
     {"date_trunc", "st", .bind = bind_date_trunc},
     {"date_ceil", "st", .bind = bind_date_ceil},

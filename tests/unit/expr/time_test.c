@@ -31,6 +31,23 @@ TEST(adding_and_subtracting)
     ASSERT_REFUSED("d + 99999999999999999999", "outside the years");
 }
 
+TEST(differences_of_times)
+{
+    ASSERT_GIVES("extract(epoch from t - d)", "3414645|86399|94435200|~");
+    ASSERT_GIVES("t - d > interval '23 hours 59 minutes 59 seconds'", "true|false|true|~");
+    ASSERT_REFUSED("t - d > interval '1' month", "months or years");
+    ASSERT_REFUSED("t - d", "timestampdiff");
+}
+
+TEST(times_as_text)
+{
+    ASSERT_GIVES("to_char(t, 'YYYY-MM-DD HH24:MI%')", "2024-03-10 12:30%|1969-12-31 23:59%|2024-01-01 00:00%|~");
+    ASSERT_GIVES("strftime(d, '%Y week %V')", "2024 week 05|1969 week 01|2021 week 53|~");
+    ASSERT_GIVES("dayname(d) || monthname(t)", "WednesdayMarch|WednesdayDecember|SundayJanuary|~");
+    ASSERT_BINDS_TO("to_char(t, 'Mon YY')", "strftime(date_trunc('month', t), '%b %y')");
+    ASSERT_REFUSED("to_char(t, 'Month')", "pattern at \"th\"");
+}
+
 TEST(zoned_trees_read_back)
 {
     const Zone *zone = zone_find("Asia/Kolkata", &test_error);

@@ -71,6 +71,7 @@ TEST(grouping_sets_tell_totals_from_nulls)
     ASSERT_ANSWER("select count(*), sum(v) from t where false group by cube (k)", "0,");
     ASSERT_ANSWER("select k, sum(v) as v from t group by k having v > 6 and k is not null", "1,30");
     ASSERT_ANSWER("select sum(distinct k), avg(distinct k), count(distinct k, v), sum(1) from t", "3,1.5,3,4");
+    ASSERT_ANSWER("select count(distinct (k, v)) from t", "4");
     ASSERT_ANSWER("select intersect_count(k, v, array[10, 20]), approx_percentile(v, 0.5) from t", "1,8.5");
 }
 
