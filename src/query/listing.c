@@ -304,12 +304,25 @@ static void drop_repeats(Listing *listing)
     listing->count = kept;
 }
 
+/* Any text may be a value, which only the stored data could tell. */
+static bool check_values(const Path *path, Error *error)
+{
+    for (size_t i = 0; i < path->filters.count; i++) {
+        const PathItem *filter = &path->filters.items[i];
+        Type type = filter->column ? filter->column->type : filter->measure->expr->type;
+        if (filter->values && type.kind != TYPE_TEXT &&
+            !path_condition(path, filter, expr_column(path->query->arena, 0, filter->name, type), error))
+            return false;
+    }
+    return true;
+}
+
 bool query_list(Query *query, const Cube *cube, const char *text, const PathEntry **entries, size_t *count,
                 Error *error)
 {
     Path path;
     Listing listing = {.path = &path, .arena = query->arena};
-    if (!path_parse(query, cube, text, &path, error) || !add_next(&listing, error))
+    if (!path_parse(query, cube, text, &path, error) || !check_values(&path, error) || !add_next(&listing, error))
         return false;
     drop_repeats(&listing);
     *entries = listing.entries;

@@ -9,29 +9,16 @@ static bool explains_error(const char *text, const Error *error)
     return is_the_querys && g_str_has_suffix(text, EXPLAIN_SUFFIX);
 }
 
-/* Any text may be a value, which only the stored data could tell. */
-static bool check_values(const Path *path, Error *error)
-{
-    for (size_t i = 0; i < path->filters.count; i++) {
-        const PathItem *filter = &path->filters.items[i];
-        Type type = filter->column ? filter->column->type : filter->measure->expr->type;
-        if (filter->values && type.kind != TYPE_TEXT &&
-            !path_condition(path, filter, expr_column(path->query->arena, 0, filter->name, type), error))
-            return false;
-    }
-    return true;
-}
-
 bool query_classify(Query *query, const Cube *cube, const char *text, PathKind *kind, Error *error)
 {
     Path path;
-    *kind = PATH_RESULT;
-    if (!path_parse(query, cube, text, &path, error))
-        return explains_error(text, error);
-    if (path.next == NEXT_NOTHING)
+    if (path_parse(query, cube, text, &path, error)) {
+        *kind = path.next == NEXT_NOTHING ? PATH_RESULT : PATH_FOLDER;
         return true;
-    *kind = PATH_FOLDER;
-    return check_values(&path, error);
+    }
+    /* A bad step is a folder all the same, so that a .explain below it can be reached and say what is wrong. */
+    *kind = ending_find(slice_of(text)) ? PATH_RESULT : PATH_FOLDER;
+    return *kind == PATH_RESULT ? explains_error(text, error) : error->code == ERROR_INVALID;
 }
 
 static bool write_text(const char *text, Output output, Error *error)

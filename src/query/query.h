@@ -36,7 +36,7 @@ typedef struct {
 
 typedef enum { PATH_FOLDER, PATH_RESULT } PathKind;
 
-/* Reads no stored data, and needs no task. A path that can lead to no result fails. */
+/* Reads no stored data, and needs no task. An unknown name fails; other mistakes fail the result or the listing. */
 bool query_classify(Query *query, const Cube *cube, const char *path, PathKind *kind, Error *error);
 
 typedef struct {
