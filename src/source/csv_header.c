@@ -91,11 +91,28 @@ static bool holds_names(const Sample *sample, size_t row)
     return true;
 }
 
+/* A comment, or a label such as "Report:". */
+static bool is_remark(const Sample *sample, size_t row)
+{
+    Slice first = text_at(sample, row, 0);
+    return first.length > 1 && (*first.data == '#' || first.data[first.length - 1] == ':');
+}
+
+/* Remarks may be as wide as the table, so they count as titles only if names and then values follow. */
+static size_t pass_remarks(const Sample *sample, size_t extent)
+{
+    size_t row = 0;
+    while (row + 2 < sample->row_count && is_remark(sample, row))
+        row++;
+    return row && spans_table(sample, row, extent) && holds_names(sample, row) && !holds_names(sample, row + 1) ? row
+                                                                                                                : 0;
+}
+
 /* The first row that is as wide as the table, if it holds names; rows above it are titles. */
 static size_t find_header(const Sample *sample)
 {
     size_t extent = usual_extent(sample);
-    for (size_t row = 0; row < MIN(sample->row_count, TITLE_ROWS_MAX); row++) {
+    for (size_t row = pass_remarks(sample, extent); row < MIN(sample->row_count, TITLE_ROWS_MAX); row++) {
         if (spans_table(sample, row, extent))
             return holds_names(sample, row) ? row : 0;
     }

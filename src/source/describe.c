@@ -74,17 +74,12 @@ static bool describe_file(Describing *describing, const SourceFile *file, bool e
     return task_check(describing->source->task, error);
 }
 
-static Describing start_describing(const Source *source, Arena *arena, SourceLayout *layout, GHashTable *seen)
-{
-    *layout = (SourceLayout){.delimiter = (char)(source->spec->delimiter ? source->spec->delimiter : ',')};
-    return (Describing){source, arena, layout, seen};
-}
-
 bool source_describe(const Source *source, Arena *arena, const SourceFile *files, size_t file_count, bool every_row,
                      SourceLayout *layout, Error *error)
 {
     g_autoptr(GHashTable) seen = name_table_new();
-    Describing describing = start_describing(source, arena, layout, seen);
+    Describing describing = {source, arena, layout, seen};
+    *layout = (SourceLayout){.delimiter = (char)(source->spec->delimiter ? source->spec->delimiter : ',')};
     for (size_t i = 0; i < file_count; i++) {
         bool is_near_end = i < FILES_AT_EACH_END || file_count - i <= FILES_AT_EACH_END;
         if ((every_row || is_near_end || layout->count == 0) &&
@@ -96,12 +91,22 @@ bool source_describe(const Source *source, Arena *arena, const SourceFile *files
     return true;
 }
 
-bool source_describe_events(const Source *source, Arena *arena, Slice text, SourceLayout *layout, Error *error)
+bool describe_widest_file(const Source *source, Arena *arena, Names *names, Error *error)
 {
-    g_autoptr(GHashTable) seen = name_table_new();
-    Describing describing = start_describing(source, arena, layout, seen);
-    g_auto(Buffer) copy = {.budget = task_budget(source->task)};
-    layout->is_partial = true;
-    add_names(&describing, source->spec->columns.items, source->spec->columns.count, true);
-    return buffer_append(&copy, text.data, text.length, error) && add_json_names(&describing, &copy, true, error);
+    SourceFile *files;
+    size_t file_count;
+    if (!source_list(source, arena, &files, &file_count, error))
+        return false;
+    for (size_t i = 0; i < file_count; i++) {
+        g_autoptr(Input) input = input_open(source, &files[i], error);
+        if (!input || !task_check(source->task, error))
+            return false;
+        if (input->name_count <= names->count)
+            continue;
+        const char **copies = ARENA_ARRAY(arena, const char *, input->name_count);
+        for (size_t field = 0; field < input->name_count; field++)
+            copies[field] = arena_strdup(arena, input->names[field]);
+        *names = (Names){copies, input->name_count};
+    }
+    return true;
 }

@@ -117,15 +117,32 @@ static bool read_epoch(Slice cell, int64_t unit_us, SpelledTime *time)
     return time_us >= TIME_MIN_US && time_us < TIME_END_US;
 }
 
-/* Where a time is demanded, digits alone leave no doubt: 20240131, or seconds or milliseconds since 2001. */
-static bool read_digits_as_time(const FormRules *rules, Slice cell, ColumnForm *form, SpelledTime *time)
+/* Spellings that could as well be codes or numbers, and so count only where a time is demanded. */
+static bool read_demanded_time(const FormRules *rules, Slice cell, ColumnForm *form, SpelledTime *time)
 {
+    static const struct {
+        size_t length;
+        TimeFormat format;
+    } spellings[] = {
+        {7, {.text = "%Y-%m"}},
+        {8, {.text = "%Y%m%d"}},
+        {14, {.text = "%Y%m%d%H%M%S", .has_clock = true}},
+        {15, {.text = "%Y%m%dT%H%M%S", .has_clock = true}},
+        {16, {.text = "%Y%m%dT%H%M%S%z", .has_clock = true, .has_offset = true}},
+        {24, {.text = "%a %b %d %T %Y", .has_clock = true}},
+        {30, {.text = "%a %b %d %T %z %Y", .has_clock = true, .has_offset = true}},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        if (cell.length == spellings[i].length && spelling_read_formatted_time(cell, &spellings[i].format, time))
+            return true;
+    }
     size_t digits = 0;
     while (digits < cell.length && g_ascii_isdigit(cell.data[digits]))
         digits++;
-    if (digits == 8)
-        return spelling_read_formatted_time(cell, &(TimeFormat){.text = "%Y%m%d"}, time);
     if ((digits != 10 && digits != 13) || rules->origin != FORM_OPEN || form->has_local_times || form->epoch_unit_us)
+        return false;
+    /* 2024013113 may be an hour in January as well as a second in 2034. */
+    if (memcmp(cell.data, "20", 2) == 0 && spelling_read_formatted_time(cell, &(TimeFormat){.text = "%Y%m%d%H"}, time))
         return false;
     form->epoch_unit_us = digits == 10 ? SECOND_US : 1000;
     return read_epoch(cell, form->epoch_unit_us, time);
@@ -142,7 +159,7 @@ static bool read_time(const FormRules *rules, Slice cell, ColumnForm *form, Spel
     if (spelling_read_time(cell, form->date_order, time) || spelling_read_formatted_time(cell, format, time))
         return true;
     return (rules->demand == DEMAND_TIME || rules->origin == FORM_DECLARED) && !format->text &&
-           read_digits_as_time(rules, cell, form, time);
+           read_demanded_time(rules, cell, form, time);
 }
 
 static Fit fit_time(const FormRules *rules, Slice cell, ColumnForm *form, int64_t *value)

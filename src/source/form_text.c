@@ -82,7 +82,13 @@ static void explain_type(const FormRules *rules, const ColumnForm *form, Slice c
 {
     error_set(error, ERROR_INVALID, "column \"%s\" needs %s, found \"%.*s\"", rules->name, needed_value(rules, form),
               SLICE_SHOWN(cell));
-    if (form->type.kind == TYPE_NULL && rules->demand == DEMAND_TIME)
+    SpelledNumber number;
+    if (form->type.kind == TYPE_DECIMAL && spelling_read_number(cell, form->decimal_mark, &number))
+        error_hint(error,
+                   "a decimal keeps %d digits in all and never rounds: give it another scale in [columns], or "
+                   "declare it as float",
+                   FORM_DIGITS_MAX);
+    else if (form->type.kind == TYPE_NULL && rules->demand == DEMAND_TIME)
         error_hint(error, "set date_format, declare it as epoch_s or epoch_ms in [columns], or set bad_rows = reject");
     else if (rules->origin != FORM_OPEN && rules->demand == DEMAND_NONE)
         error_hint(error, "fix the row, give the column another type in [columns], or set bad_rows = reject");
@@ -94,8 +100,8 @@ void form_explain(const FormRules *rules, const ColumnForm *form, Slice cell, Fi
         const char *flaw, *cure;
     } texts[] = {
         [FIT_DOUBT_MARK] = {"whose mark may set off either decimals or thousands", "set decimal = . or decimal = ,"},
-        [FIT_DOUBT_ORDER] = {"and no date shows whether the day or the month comes first",
-                             "set date_format = %d/%m/%Y or date_format = %m/%d/%Y"},
+        [FIT_DOUBT_ORDER] = {"and no date shows in which order day, month and year come",
+                             "set date_format, such as %d/%m/%Y, %m/%d/%Y or %y-%m-%d"},
         [FIT_BAD_CODE] = {"which is written like a code, among numbers", "declare it in [columns] as text or int"},
         [FIT_BAD_DIGITS] = {"and with it the column needs more than the 18 digits that a number keeps",
                             "declare it in [columns] as float to round it, or as text"},

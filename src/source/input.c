@@ -135,7 +135,18 @@ static void find_partition(const Input *input, Binding *binding)
     }
 }
 
-static bool bind_column(const Input *input, Binding *binding, bool is_spare, Error *error)
+/* Exports gain and lose columns over time. But a file with a name of its own may have renamed the column, and one
+ * with no time is another kind of table. */
+static bool may_lack(const Input *input, const SourceColumn *column)
+{
+    for (size_t i = 0; i < input->name_count; i++) {
+        if (names_find(input->widest, input->names[i]) == SIZE_MAX)
+            return false;
+    }
+    return column->demand != DEMAND_TIME && names_find(input->widest, column->name) != SIZE_MAX;
+}
+
+static bool bind_column(const Input *input, Binding *binding, const SourceColumn *column, Error *error)
 {
     if (!find_field(input, binding, error))
         return false;
@@ -143,12 +154,12 @@ static bool bind_column(const Input *input, Binding *binding, bool is_spare, Err
         find_partition(input, binding);
     if (binding->field != FIELD_NONE || binding->constant.data || input->has_open_names || input->has_no_table)
         return true;
-    if (is_spare || input->allows_missing) {
+    if (column->is_spare || input->allows_missing || may_lack(input, column)) {
         binding->constant = CELL_NULL;
         return true;
     }
     error_set(error, ERROR_UNKNOWN_NAME, "the file has no column \"%s\"", binding->name);
-    error_hint(error, "give every file of the source that column, or narrow the path");
+    error_hint(error, "give the column one name in all files of the source, or narrow the path");
     return error_suggest(error, binding->name, input->names, input->name_count);
 }
 
@@ -158,7 +169,7 @@ bool input_bind(Input *input, const SourceColumn *columns, size_t count, Error *
     input->binding_count = count;
     for (size_t i = 0; i < count; i++) {
         input->bindings[i] = (Binding){.name = columns[i].name, .field = FIELD_NONE};
-        if (!bind_column(input, &input->bindings[i], columns[i].is_spare, error))
+        if (!bind_column(input, &input->bindings[i], &columns[i], error))
             return error_place(error, input->file->name, 0);
     }
     return true;

@@ -86,6 +86,7 @@ struct Input {
     bool ends_with_delimiter; /* its rows do, though its names do not */
     bool starts_with_number;  /* its first column does */
 
+    Names widest; /* from describe_widest_file, once a column has been missed */
     Partition *partitions;
     size_t partition_count;
     Binding *bindings;
@@ -97,7 +98,11 @@ Input *input_open(const Source *source, const SourceFile *file, Error *error);
 void input_close(Input *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_close)
 
+/* A column that the file lacks is ERROR_UNKNOWN_NAME, unless `widest` shows that it may be NULL. */
 bool input_bind(Input *input, const SourceColumn *columns, size_t count, Error *error);
+
+/* The names of the source's file with the most columns. `names` starts empty. */
+bool describe_widest_file(const Source *source, Arena *arena, Names *names, Error *error);
 
 /* Appends the chunk's next `count` records to the strip, at one line each, and returns the first one's row. */
 static inline size_t strip_add(Strip *strip, Chunk *chunk, size_t count)

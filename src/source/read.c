@@ -28,6 +28,8 @@ typedef struct {
     size_t next_part;
     size_t failed_part; /* SIZE_MAX if none. Earlier parts go on, so that the error is always the first one */
     Error failure;
+    Arena *arena;
+    Names widest;
 } Schedule;
 
 typedef struct {
@@ -89,12 +91,27 @@ static Job *join_job(Schedule *schedule)
     return job;
 }
 
+/* The other files are looked at only if this one lacks a column, and then once for all. */
+static bool bind_input(Schedule *schedule, Input *input, Error *error)
+{
+    const SourceReceiver *receiver = schedule->reading.receiver;
+    if (input_bind(input, receiver->columns, receiver->column_count, error))
+        return true;
+    if (error->code != ERROR_UNKNOWN_NAME)
+        return false;
+    pthread_mutex_lock(&schedule->mutex);
+    bool ok = schedule->widest.count || describe_widest_file(input->source, schedule->arena, &schedule->widest, error);
+    input->widest = schedule->widest;
+    pthread_mutex_unlock(&schedule->mutex);
+    return ok && input_bind(input, receiver->columns, receiver->column_count, error);
+}
+
 static bool open_job(Schedule *schedule, Job *job, Error *error)
 {
     const Reading *reading = &schedule->reading;
     SourcePart *part = &schedule->parts[job->part];
     Input *input = job->input = input_open(reading->source, part->file, error);
-    if (!input || !input_bind(input, reading->receiver->columns, reading->receiver->column_count, error))
+    if (!input || !bind_input(schedule, input, error))
         return false;
     for (size_t i = 0; input->types && i < input->binding_count; i++) {
         if (input->bindings[i].field != FIELD_NONE)
@@ -211,7 +228,9 @@ static bool read_parts(Reading reading, SourcePart *parts, size_t part_count, Er
 {
     unsigned workers = count_workers(&reading, parts, part_count);
     g_autofree Job **jobs = g_new(Job *, workers);
+    g_autoptr(Arena) arena = arena_new(reading.source->task);
     Schedule schedule = {.reading = reading,
+                         .arena = arena,
                          .parts = parts,
                          .part_count = part_count,
                          .mutex = PTHREAD_MUTEX_INITIALIZER,

@@ -169,9 +169,6 @@ typedef struct {
     const SourceLayout *layout;
 } SourceEvents;
 
-/* The field names of the JSON objects among the lines, for a source that has neither files nor `columns`. */
-bool source_describe_events(const Source *source, Arena *arena, Slice text, SourceLayout *layout, Error *error);
-
 /* Reads in order, as part 0. Every bad row is rejected, whatever bad_rows says. */
 SourceOutcome source_read_events(const Source *source, const SourceEvents *events, const SourceReceiver *receiver,
                                  Error *error);

@@ -102,8 +102,18 @@ static int full_year(Part year)
     return year.digits == 4 ? year.value : 0;
 }
 
-static CivilDate order_day_and_month(const Part parts[3], DateOrder order, SpelledTime *time)
+/* With dashes, as in 24-01-15, it is as usual for the year to come first. */
+static bool may_start_with_year(const Part parts[3], char separator)
 {
+    return separator == '-' && parts[2].digits == 2 && parts[1].value <= 12 && parts[2].value <= 31;
+}
+
+static CivilDate order_day_and_month(const Part parts[3], char separator, DateOrder order, SpelledTime *time)
+{
+    if (order == DATE_ORDER_UNKNOWN && may_start_with_year(parts, separator)) {
+        time->is_doubtful = true;
+        return (CivilDate){full_year(parts[2]), parts[1].value, parts[0].value};
+    }
     if (parts[0].value > 12 || parts[1].value > 12)
         order = time->order = parts[0].value > 12 ? DATE_ORDER_DAY_FIRST : DATE_ORDER_MONTH_FIRST;
     time->is_doubtful = order == DATE_ORDER_UNKNOWN && parts[0].value != parts[1].value;
@@ -131,7 +141,7 @@ static bool take_date(Reader *reader, DateOrder order, CivilDate *date, SpelledT
     } else if (first != '/' && parts[0].digits + parts[1].digits + parts[2].digits < 6) {
         return false; /* 1.2.10 is a version */
     } else {
-        *date = order_day_and_month(parts, order, time);
+        *date = order_day_and_month(parts, first, order, time);
     }
     return spelling_is_date(*date);
 }
@@ -147,9 +157,22 @@ static int64_t take_fraction_us(Reader *reader)
     return fraction.value;
 }
 
+/* 1 for AM, 2 for PM, or 0. */
+static int take_half_of_day(Reader *reader)
+{
+    static const char *const halves[] = {"am", "pm", "a.m.", "p.m."};
+    for (int i = (int)G_N_ELEMENTS(halves) - 1; i >= 0; i--) {
+        size_t length = strlen(halves[i]);
+        if ((size_t)(reader->end - reader->at) >= length && g_ascii_strncasecmp(reader->at, halves[i], length) == 0) {
+            reader->at += length;
+            return i % 2 + 1;
+        }
+    }
+    return 0;
+}
+
 static bool take_clock(Reader *reader, int64_t *clock_us)
 {
-    static const char *const halves[] = {"am", "pm", NULL};
     Part hour = take_digits(reader, 2);
     Part minute = {0, 2};
     Part second = {0, 2};
@@ -163,7 +186,7 @@ static bool take_clock(Reader *reader, int64_t *clock_us)
             *clock_us = take_fraction_us(reader);
     }
     skip_spaces(reader);
-    int half = is_letter(peek(reader)) ? take_name(reader, halves, 2) : 0;
+    int half = (peek(reader) | 0x20) == 'a' || (peek(reader) | 0x20) == 'p' ? take_half_of_day(reader) : 0;
     if (!hour.digits || !(has_minute || half) || hour.value > (half ? 12 : 23) || minute.digits != 2 ||
         minute.value > 59 || second.digits != 2 || second.value > 59)
         return false;
@@ -187,6 +210,9 @@ static bool take_offset(Reader *reader, SpelledTime *time)
     int64_t offset_us = hours.value * HOUR_US + minutes.value * MINUTE_US + seconds.value * SECOND_US;
     time->time_us += is_west ? offset_us : -offset_us;
     time->has_offset = true;
+    if (skip(reader, ' ')) /* Go adds the name of the zone */
+        while (g_ascii_isupper(peek(reader)))
+            reader->at++;
     return hours.digits && hours.value <= 18 && minutes.digits == 2 * has_minutes && minutes.value <= 59;
 }
 

@@ -52,6 +52,8 @@ TEST(headers)
 {
     ASSERT_READS(",a\nx,y\nz,w\n", "column1:text a:text\nx|y\nz|w\n");
     ASSERT_READS("Title\nland,2023,2024\nx,1,2\n", "land:text 2023:int 2024:int\nx|1|2\n");
+    ASSERT_READS("# exported, by x, today\nReport:,Sales\ng,v\nx,1\n", "g:text v:int\nx|1\n");
+    ASSERT_READS("#tag,v\nx,y\nz,w\n", "#tag:text v:text\nx|y\nz|w\n");
     ASSERT_READS("1,x\n", "a:int b:text\n1|x\n", .spec.columns = NAMES("a", "b"));
     ASSERT_READS("A,B\n1,x\n", "a:int b:text\n1|x\n", .spec.columns = NAMES("a", "b"));
     ASSERT_READS("p,q\n1,x\n", "a:int b:text\n1|x\n", .spec.columns = NAMES("a", "b"), .spec.header = HEADER_PRESENT);

@@ -60,9 +60,17 @@ TEST(columns_match_by_name_across_files)
         g_string_append_printf(expected, "%d|%s\n", i, i == 50 ? "0.5" : "1.0");
     }
     ck_assert_str_eq(reader_read(&(Reader){.spec.path = "d"}), expected->str);
-    test_write_file("d/30", "a\n1\n");
-    test_write_file("d/40", "a\n1\n");
-    ASSERT_HOLDS(reader_read(&(Reader){.spec.path = "d"}), "d/30: the file has no column \"b\"");
+}
+
+TEST(a_file_may_have_fewer_columns_but_not_other_ones)
+{
+    test_write_file("d/1", "A\n1\n");
+    test_write_file("d/2", "b,a\n2024-01-31,2\n");
+    ck_assert_str_eq(reader_read(&(Reader){.spec.path = "d"}), "A:int b:date\n1|~\n2|2024-01-31\n");
+    ASSERT_HOLDS(reader_read(&(Reader){.spec.path = "d", COLUMNS({.name = "b", .demand = DEMAND_TIME})}),
+                 "d/1: the file has no column \"b\"");
+    test_write_file("d/3", "renamed,a\n2024-02-01,3\n");
+    ASSERT_HOLDS(reader_read(&(Reader){.spec.path = "d", COLUMNS({.name = "b"})}), "d/3: the file has no column \"b\"");
 }
 
 TEST(json_lines)
@@ -149,15 +157,4 @@ TEST(csv_events_may_lack_a_column_only_if_allowed)
     ASSERT_HOLDS(reader_read_events(&reader, &layout, "1\n"), "1! the line is no JSON object");
     layout.allows_missing = true;
     ck_assert_str_eq(reader_read_events(&reader, &layout, "1\n"), "v:int later:null\n1|~\n");
-}
-
-TEST(events_name_their_fields)
-{
-    Reader reader = {0};
-    Source source = reader_source(&reader);
-    SourceLayout layout;
-    ASSERT_OK(source_describe_events(&source, test_arena, slice_of("{\"a\":1}\nx\n{\"b\":{\"c\":2}}\n"), &layout,
-                                     &test_error));
-    ck_assert_uint_eq(layout.count, 2);
-    ck_assert_str_eq(layout.names[1], "b.c");
 }

@@ -119,6 +119,14 @@ TEST(times)
     ASSERT_CELLS("1700000000123", "timestamp\t2023-11-14 22:13:20.123", TIMED);
     ASSERT_CELLS("24/01/31", "date\t2024-01-31", .spec.date_format = "%y/%m/%d");
     ASSERT_CELLS("2024.31 13h05.5", "timestamp\t2024-01-31 13:00:05.5", .spec.date_format = "%Y.%j %Hh%S.%f");
+    ASSERT_CELLS("1/31/2024 1:05 p.m.\t20240131130509\t20240131T130509\tWed Jan 31 13:05:09 2024",
+                 "timestamp\t2024-01-31 13:05:00\t2024-01-31 13:05:09\t2024-01-31 13:05:09\t2024-01-31 13:05:09",
+                 TIMED);
+    ASSERT_CELLS("20240131T130509Z\t2024-01-31 13:05:09 +0100 CET\tWed Jan 31 13:05:09 -0100 2024",
+                 "timestamp\t2024-01-31 13:05:09\t2024-01-31 12:05:09\t2024-01-31 14:05:09", TIMED);
+    ASSERT_CELLS("2024-01\t2024-12", "date\t2024-01-01\t2024-12-01", TIMED);
+    ASSERT_CELLS("2024-01", "text\t2024-01");
+    ASSERT_BAD("2024013113", "set date_format", TIMED);
     ASSERT_BAD("45322", "needs a date or a time, found \"45322\"; set date_format", TIMED);
 }
 
@@ -127,6 +135,11 @@ TEST(day_and_month_are_never_guessed)
     ASSERT_BAD("01/01/2024\t03/02/2024", "data:3: column \"c\" holds \"03/02/2024\", and no date shows");
     ASSERT_CELLS("03/02/2024", "date\t2024-02-03", .spec.date_format = "%d/%m/%Y");
     ASSERT_CELLS("03/02/2024\t03/13/2024", "date\t2024-03-02\t2024-03-13");
+    ASSERT_BAD("24-01-15\t24-02-16", "%y-%m-%d");
+    ASSERT_CELLS("24-01-15", "date\t2024-01-15", .spec.date_format = "%y-%m-%d");
+    ASSERT_CELLS("24-01-15", "date\t2015-01-24", .spec.date_format = "%d-%m-%y");
+    ASSERT_CELLS("24-01-15\t24-01-99", "date\t2015-01-24\t1999-01-24");
+    ASSERT_CELLS("01-02-24\t01-15-24", "date\t2024-01-02\t2024-01-15");
     ASSERT_BAD("13/02/2024\t02/13/2024", "not in the order of the other dates", TIMED);
     ASSERT_READS("a,b\n03/02/2024,25/02/2024\n", "a:date b:date\n2024-02-03|2024-02-25\n");
 }
