@@ -10,6 +10,7 @@
 
 #define POLL_US (SECOND_US / 50)
 #define SHOW_PERIOD_US (SECOND_US / 10)
+#define ENDING_US (SECOND_US / 10)
 #define RECORD_PERIOD_US SECOND_US
 
 enum { UNFINISHED_JOBS_MAX = 256 };
@@ -277,6 +278,13 @@ static void show_progress(const CuboidfsRequest *request, Jobs *jobs, const JobR
     pthread_mutex_lock(&jobs->lock);
 }
 
+/* On a busy host a job's threads, which have the lowest priority, may not get to end before the deadline. */
+static bool is_too_slow_to_end(const OwnJob *own, Error *error)
+{
+    int64_t cancelling_us = own->jobs->store->cancelling_since_us;
+    return cancelling_us && g_get_monotonic_time() - cancelling_us > ENDING_US && !task_check(own->work.task, error);
+}
+
 static bool wait_for_end(const CuboidfsRequest *request, Jobs *jobs, Job *job, Error *error)
 {
     Outcome outcome = {.error = error};
@@ -284,6 +292,10 @@ static bool wait_for_end(const CuboidfsRequest *request, Jobs *jobs, Job *job, E
     for (int64_t shown_us = g_get_monotonic_time(); !outcome.is_over;) {
         if (request->is_cancelled)
             job_stop(job);
+        if (is_too_slow_to_end(job->own, error)) {
+            job->own->outcome = NULL;
+            return false;
+        }
         condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + POLL_US);
         if (outcome.is_over || g_get_monotonic_time() - shown_us < SHOW_PERIOD_US)
             continue;

@@ -46,7 +46,8 @@ struct CuboidfsStore {
     Keeper *keeper;
     Presence *presence;
 
-    _Atomic int64_t stopping_since_us; /* 0 until a shutdown starts */
+    _Atomic int64_t stopping_since_us;   /* 0 until a shutdown starts */
+    _Atomic int64_t cancelling_since_us; /* 0 until it cancels all work; set under the lock */
 
     pthread_mutex_t lock; /* guards what follows, and is never held across a system call that may wait */
     pthread_cond_t changed;
@@ -55,7 +56,6 @@ struct CuboidfsStore {
     size_t statement_bytes;
     GQueue works;
     uint64_t last_work_id;
-    bool is_cancelling;
 };
 
 struct CuboidfsRequest {

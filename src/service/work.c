@@ -13,7 +13,7 @@ bool work_begin(CuboidfsStore *store, Work *work, Error *error)
 {
     work->started_us = g_get_real_time();
     LOCK_SCOPE(&store->lock);
-    if ((work->kind != WORK_STREAM || store->is_cancelling) && !store_check_open(store, error))
+    if ((work->kind != WORK_STREAM || store->cancelling_since_us) && !store_check_open(store, error))
         return false;
     if (work->request) {
         if (!request_check(work->request, error))
@@ -88,7 +88,8 @@ static void cancel_works(CuboidfsStore *store, bool cancels_all)
 {
     Error error;
     error_set(&error, ERROR_CANCELLED, "cancelled, because the engine is shutting down");
-    store->is_cancelling |= cancels_all;
+    if (cancels_all && !store->cancelling_since_us)
+        store->cancelling_since_us = g_get_monotonic_time();
     for (const GList *link = store->works.head; link; link = link->next) {
         const Work *work = link->data;
         if (work->task && (cancels_all || work->kind == WORK_LISTENING))
