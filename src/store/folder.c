@@ -7,6 +7,7 @@
  *    a writer that has lost its lock unawares has nothing to link from. */
 #include "store/folder.h"
 
+#include "base/file_lock.h"
 #include "base/lock.h"
 #include "store/datafile.h"
 #include "store/manifest.h"
@@ -16,7 +17,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -141,17 +141,6 @@ static char *generation_path(const Folder *folder, uint64_t number)
     return g_strdup_printf("%s/%" PRIu64, folder->generations_path, number);
 }
 
-/* With LOCK_NB, a lock that someone else holds gives EWOULDBLOCK. */
-static File *open_locked(const char *path, int flags, int operation, Error *error)
-{
-    g_autoptr(File) file = file_open(path, flags, error);
-    if (file && TEMP_FAILURE_RETRY(flock(file->fd, operation)) != 0) {
-        error_set_errno(error, "cannot lock \"%s\"", path);
-        return NULL;
-    }
-    return g_steal_pointer(&file);
-}
-
 /* Takes `file`. Its manifest is still to be read. */
 static Generation *generation_new(const Folder *folder, uint64_t number, File *file)
 {
@@ -168,7 +157,7 @@ static bool pin_unread(const Folder *folder, Generation **generation, Error *err
         return false;
     for (; number; number = newest) {
         g_autofree char *path = generation_path(folder, number);
-        g_autoptr(File) file = open_locked(path, O_RDONLY, LOCK_SH, error);
+        g_autoptr(File) file = file_open_locked(path, O_RDONLY, LOCK_SH, error);
         if (!find_newest(folder, &newest, error) || (newest == number && !file))
             return false;
         if (newest == number) {
@@ -243,7 +232,8 @@ static bool sweep_generations(const Folder *folder, GHashTable *unused, Error *e
     for (size_t i = 0; i < numbers->len; i++) {
         uint64_t number = g_array_index(numbers, uint64_t, i);
         g_autofree char *path = generation_path(folder, number);
-        g_autoptr(File) unpinned = i + 1 < numbers->len ? open_locked(path, O_RDWR, LOCK_EX | LOCK_NB, error) : NULL;
+        g_autoptr(File) unpinned =
+            i + 1 < numbers->len ? file_open_locked(path, O_RDWR, LOCK_EX | LOCK_NB, error) : NULL;
         if (unpinned ? number - 1 != last_pinned && !file_remove(path, error) : !keep_files_of(path, unused, error))
             return false;
         if (!unpinned)
@@ -286,7 +276,7 @@ static bool fence_writers(const Folder *folder, Error *error)
 
 static File *try_lock(const Folder *folder, Error *error)
 {
-    return open_locked(folder->lock_path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, error);
+    return file_open_locked(folder->lock_path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, error);
 }
 
 static File *wait_for_lock(const Folder *folder, Task *task, Error *error)
@@ -403,7 +393,7 @@ static bool commit(Folder *folder, Slice content, const char *const *files, Erro
     g_autofree char *draft_path = g_build_filename(folder->desk_path, "manifest", NULL);
     g_autofree char *path = generation_path(folder, number);
     File *draft = write_draft(folder, draft_path, content, files, error)
-                      ? open_locked(draft_path, O_RDONLY, LOCK_SH, error)
+                      ? file_open_locked(draft_path, O_RDONLY, LOCK_SH, error)
                       : NULL;
     g_autoptr(Generation) next = draft ? generation_new(folder, number, draft) : NULL;
     if (!next || !manifest_read(draft, &next->manifest, error) || !file_link(draft_path, path, error))
