@@ -14,6 +14,9 @@ typedef enum { CUBOIDFS_READ, CUBOIDFS_BUILD, CUBOIDFS_EDIT } CuboidfsRight;
  * its own check: this one is for lookups, modes and access(2). */
 bool cuboidfs_permits(CuboidfsRequest *request, const char *cube, CuboidfsRight right, CuboidfsError *error);
 
+/* Whether the cube's folder may be renamed. Its data would not follow, so it must have none. */
+bool cuboidfs_permits_rename(CuboidfsRequest *request, const char *cube, CuboidfsError *error);
+
 /* Editable files are plain files in STORE, which a front end reads and writes itself; the engine notices changes.
  * Ask this before each operation, with CUBOIDFS_READ or CUBOIDFS_EDIT. `path` is relative to STORE, and may name an
  * editor's temporary file: "config.ini", "cubes/sales/.cube.ini.swp", "queries/a.sql". Never follow a link. */

@@ -2,6 +2,7 @@
 #include "service/files.h"
 
 #include "build/draft.h"
+#include "build/ingest.h"
 #include "service/access.h"
 #include "service/guest.h"
 #include "service/job_work.h"
@@ -143,6 +144,18 @@ bool cube_remove(Entry *entry, Error *error)
     return error_hint(error, "move the other files out of it, and remove it");
 }
 
+bool cuboidfs_permits_rename(CuboidfsRequest *request, const char *cube, CuboidfsError *error)
+{
+    g_autoptr(View) view = catalog_view(request->store, cube, VIEW_NOW, error);
+    if (!view ||
+        (!view->cube && view->cube_error->code == ERROR_NOT_BUILT && !ingest_is_pending(view->entry->ingest_path)))
+        return true;
+    errno = EBUSY;
+    error_set_errno(error, "the cube \"%s\" holds data, which goes by its name", cube);
+    error_hint(error, "copy the folder and build the copy, or purge the cube first");
+    return request_fail(request, error);
+}
+
 /* A definition or its backup may hold a database's password. */
 static bool has_secrets(const View *view)
 {
@@ -223,7 +236,5 @@ const CuboidfsResult *cuboidfs_file_error(CuboidfsRequest *request, const char *
         error_set(error, ERROR_UNKNOWN_NAME, "\"%s\" is valid", path);
         return NULL;
     }
-    char text[CUBOIDFS_ERROR_TEXT_MAX];
-    g_autofree char *line = g_strconcat(cuboidfs_error_text(&fault, text), "\n", NULL);
-    return result_of_text(line, strlen(line));
+    return result_steady(request, NULL, path, result_of_error("", &fault));
 }

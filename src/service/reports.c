@@ -110,7 +110,7 @@ static const CuboidfsResult *print(CuboidfsRequest *request, const Report *repor
     g_auto(ResultWriter) writer = {.store = request->store};
     Page page = {request, view, arena, text, &writer};
     if (report->print(&page, error) && flush(&page, error))
-        return result_finish(&writer, g_get_real_time());
+        return result_steady(request, view->entry->name, report->name, result_finish(&writer, g_get_real_time()));
     request_fail(request, error);
     return NULL;
 }
@@ -156,5 +156,7 @@ const CuboidfsResult *cuboidfs_job_log(CuboidfsRequest *request, const char *nam
         error_set(error, ERROR_UNKNOWN_NAME, "no job has the log \"%s\"", name);
         return NULL;
     }
-    return text_file_load(path, &text, error) ? result_of_text(text, text ? strlen(text) : 0) : NULL;
+    return text_file_load(path, &text, error)
+               ? result_steady(request, NULL, name, result_of_text(text, text ? strlen(text) : 0))
+               : NULL;
 }

@@ -1,6 +1,8 @@
 #include "service/result.h"
 
-enum { RESULT_IN_MEMORY_MAX_BYTES = 4 << 20 };
+#include "service/cache.h"
+
+enum { RESULT_IN_MEMORY_MAX_BYTES = 4 << 20, PAGES_MAX_BYTES = 8 << 20 };
 
 typedef struct {
     CuboidfsResult result;
@@ -66,6 +68,29 @@ void result_writer_clear(ResultWriter *writer)
 const CuboidfsResult *result_of_text(const char *text, size_t length)
 {
     return result_finish(&(ResultWriter){.data = g_memdup2(text, length), .length = length}, g_get_real_time());
+}
+
+const CuboidfsResult *result_of_error(const char *prefix, const Error *error)
+{
+    char text[CUBOIDFS_ERROR_TEXT_MAX];
+    g_autofree char *line = g_strconcat(prefix, cuboidfs_error_text(error, text), "\n", NULL);
+    return result_of_text(line, strlen(line));
+}
+
+const CuboidfsResult *result_steady(const CuboidfsRequest *request, const char *folder, const char *name,
+                                    const CuboidfsResult *result)
+{
+    if (!result || !result->data || result->size_bytes > RESULT_IN_MEMORY_MAX_BYTES)
+        return result;
+    g_autofree char *path = g_strconcat(folder ? folder : "", "/", name, NULL);
+    CacheKey key = {request->uid, path};
+    const CuboidfsResult *last = cache_find(request->store->pages, key);
+    bool is_same =
+        last && slice_equal((Slice){last->data, last->size_bytes}, (Slice){result->data, result->size_bytes});
+    if (!is_same)
+        cache_add(request->store->pages, key, result, 0, PAGES_MAX_BYTES);
+    cuboidfs_result_unref(is_same ? result : last);
+    return is_same ? last : result;
 }
 
 const CuboidfsResult *cuboidfs_result_ref(const CuboidfsResult *result)

@@ -2,6 +2,7 @@
 
 #include "cuboidfs/query.h"
 #include "query/sql/sql.h"
+#include "query/writer.h"
 #include "service/access.h"
 #include "service/follower.h"
 #include "service/journal.h"
@@ -232,7 +233,13 @@ const CuboidfsResult *cuboidfs_saved(CuboidfsRequest *request, const char *name,
         return NULL;
     }
     const CuboidfsResult *result = answer(request, text, file, ending, file_changed_us(path), error);
-    return result ? result : fail(request, file, error);
+    if (result)
+        return result;
+    if (g_str_has_suffix(name, EXPLAIN_SUFFIX) && !saved_check(request, file, &(Error){0})) {
+        place(file, error);
+        return result_steady(request, NULL, name, result_of_error("error: ", error));
+    }
+    return fail(request, file, error);
 }
 
 /* Sets no plan if the file is missing. */

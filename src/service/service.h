@@ -38,6 +38,7 @@ struct CuboidfsStore {
     Counters counters;
 
     Cache *cache;
+    Cache *pages; /* the latest content of each generated file */
     Identities *identities;
     Jobs *jobs;
     Journal *journal;

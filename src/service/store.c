@@ -53,6 +53,7 @@ static CuboidfsStore *store_new(const char *path, const CuboidfsOptions *options
     pthread_mutex_init(&store->lock, NULL);
     pthread_cond_init(&store->changed, NULL);
     store->cache = cache_new();
+    store->pages = cache_new();
     store->identities = identities_new();
     store->jobs = jobs_new(store);
     store->journal = journal_new();
@@ -109,6 +110,7 @@ void cuboidfs_close(CuboidfsStore *store)
     watcher_free(store->watcher);
     g_hash_table_unref(store->statements);
     cache_free(store->cache);
+    cache_free(store->pages);
     identities_free(store->identities);
     journal_free(store->journal);
     budget_free(store->budget);

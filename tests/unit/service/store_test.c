@@ -140,7 +140,9 @@ TEST(data_outlives_its_folder)
 {
     start("");
     ASSERT_OK(cuboidfs_control(request, "c", "build", &test_error));
+    ASSERT_FAILS(cuboidfs_permits_rename(request, "c", &test_error), "holds data");
     ck_assert_int_eq(rename(path_of("cubes/c"), path_of("cubes/d")), 0);
+    ASSERT_OK(cuboidfs_permits_rename(request, "d", &test_error));
     ASSERT_FAILS(cuboidfs_permits(request, "c", CUBOIDFS_READ, &test_error), "no cube");
     ck_assert(g_str_has_prefix(text_of(cuboidfs_report(request, "d", "status", &test_error)), "state: empty"));
     ck_assert_int_eq(rename(path_of("cubes/d"), path_of("cubes/c")), 0);
