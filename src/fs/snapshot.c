@@ -124,15 +124,17 @@ void snapshot_drop_repeats(Filesystem *fs)
     g_queue_clear_full(&fs->repeats, repeat_free);
 }
 
+/* For results of one size. Those in scratch files are not compared. */
+static bool have_same_content(const CuboidfsResult *a, const CuboidfsResult *b)
+{
+    return a->id == b->id || (a->data && b->data && memcmp(a->data, b->data, a->size_bytes) == 0);
+}
+
 static bool can_show(const Node *node, const CuboidfsResult *result, uid_t reader)
 {
     const NodeSnapshot *shown = &node->snapshot;
-    if (!node->is_snapshot || shown->reader != reader || shown->size_bytes != result->size_bytes)
-        return false;
-    if (node->opens == 0 || shown->result->id == result->id)
-        return true;
-    return result->size_bytes <= PRELOADED_BYTES && result->data && shown->result->data &&
-           memcmp(result->data, shown->result->data, result->size_bytes) == 0;
+    return node->is_snapshot && shown->reader == reader && shown->size_bytes == result->size_bytes &&
+           (node->opens == 0 || have_same_content(shown->result, result));
 }
 
 static Node *find_or_add_node(const Call *call, const CuboidfsResult *result)
@@ -161,7 +163,10 @@ Node *snapshot_attach(Entry *entry, const Call *call)
 {
     FILESYSTEM_LOCKED(call->fs);
     Node *node = find_or_add_node(call, entry->result);
-    node->snapshot.mtime = entry->result->mtime;
+    /* A generated file is made anew at each lookup, and tar fails if its time moves while it is read. */
+    if (is_of_query(call) || !node->snapshot.result || !have_same_content(node->snapshot.result, entry->result))
+        node->snapshot.mtime = entry->result->mtime;
+    describe(entry, call, node->snapshot.size_bytes, node->snapshot.mtime);
     if (node->opens == 0) {
         const CuboidfsResult *replaced = node->snapshot.result;
         node->snapshot.result = entry->result;

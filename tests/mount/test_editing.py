@@ -96,6 +96,9 @@ class Editing(MountTest):
         self.assert_errno(errno.EPERM, os.rename, self.cube / "cube.ini", self.cube / "control")
         self.assert_errno(errno.EPERM, os.rename, self.box.mnt / "cubes", self.box.mnt / "other")
 
+    def test_a_cube_cannot_be_renamed_away_from_its_data(self):
+        self.assert_errno(errno.EPERM, os.rename, self.cube, self.cube.parent / "d")
+
     def test_the_engines_data_cannot_be_reached(self):
         (self.cube / "control").write_text("build")
         data = self.box.mnt / ".cuboidfs"

@@ -82,7 +82,7 @@ class Tree(MountTest):
         (self.box.mnt / "queries/a.sql").write_text("select g, sum(v) as v from c group by g order by g")
         (self.box.mnt / "queries/fails.sql").write_text("select cast(g as int) from c")
         found = self.box.shell(
-            "find . -ls; du .; ls -lR .; cp -r . ../copy; tar cf ../copy.tar queries", cwd=self.box.mnt
+            "find . -ls; du .; ls -lR .; cp -r . ../copy; tar cf ../copy.tar queries cubes jobs *.log", cwd=self.box.mnt
         )
         self.assertIn("./queries/a.csv -> .results/a.csv", found.stdout)
         self.assertEqual((self.box.mnt / "errors.log").read_text(), "")
