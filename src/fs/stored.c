@@ -370,10 +370,8 @@ int stored_rename(Call *call, Node *folder, const char *name, unsigned flags)
         return EINVAL;
     if (folder != call->node && !call_is_by_owner(call))
         return EXDEV; /* mv then copies */
-    /* A cube's data goes by its name, and would be left behind. */
-    if (place_is_cube_folder(&call->place) &&
-        cuboidfs_permits(call->request, call->place.cube, CUBOIDFS_READ, &call->error))
-        return EPERM;
+    if (place_is_cube_folder(&call->place) && !cuboidfs_permits_rename(call->request, call->place.cube, &call->error))
+        return call_outcome(call, false);
     Place target;
     SPOT(from);
     SPOT(to);

@@ -97,7 +97,10 @@ class Editing(MountTest):
         self.assert_errno(errno.EPERM, os.rename, self.box.mnt / "cubes", self.box.mnt / "other")
 
     def test_a_cube_cannot_be_renamed_away_from_its_data(self):
-        self.assert_errno(errno.EPERM, os.rename, self.cube, self.cube.parent / "d")
+        renamed = self.cube.rename(self.cube.parent / "d")
+        (renamed / "control").write_text("build")
+        self.assert_errno(errno.EBUSY, os.rename, renamed, self.cube)
+        self.assertEqual((renamed / "query/total.csv").read_text(), "v\n1\n")
 
     def test_the_engines_data_cannot_be_reached(self):
         (self.cube / "control").write_text("build")
