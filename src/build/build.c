@@ -8,6 +8,7 @@
 #include "build/lookups.h"
 #include "build/periods.h"
 #include "build/segments.h"
+#include "build/spark/spark.h"
 
 static bool require_built(const Build *build, Error *error)
 {
@@ -54,8 +55,10 @@ static bool edit_rows(Build *build, Error *error)
 static bool run_change(const BuildRequest *request, const Definition *definition, Error *error)
 {
     g_auto(Build) build = {0};
-    return change_begin(&build, request, definition, error) && edit_rows(&build, error) &&
-           change_complete(&build, error) && change_commit(&build, error);
+    if (!change_begin(&build, request, definition, error))
+        return false;
+    build.spark = spark_new(&build);
+    return edit_rows(&build, error) && change_complete(&build, error) && change_commit(&build, error);
 }
 
 /* Waiting lines go in first, as the definition that they were written for reads them, so that the verb sees them.

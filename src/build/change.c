@@ -156,6 +156,7 @@ static bool update_cuboids(Build *build, const Cube *cube, const Added *added, E
         .merge = request->verb == BUILD_MERGE,
         .recent = optimizes ? request->recent : NULL,
         .saved = optimizes ? request->saved : NULL,
+        .spark = build->spark,
         .log = pass_log,
         .progress = pass_progress,
         .context = build,

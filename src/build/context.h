@@ -2,6 +2,7 @@
 #pragma once
 
 #include "build/build.h"
+#include "build/cuboids.h"
 #include "source/source.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     const CubeState *old;             /* as last committed; empty if the cube is not built */
     Slice old_content;                /* the same, encoded */
     CubeState *state;                 /* what will be committed */
+    Spark *spark;                     /* NULL for a local build */
 
     /* While streamed lines are absorbed: those that must become rejects in the next attempt. Otherwise NULL. */
     GHashTable *refusals;

@@ -5,6 +5,8 @@
 #include "cube/cube.h"
 #include "cube/wanted.h"
 
+typedef struct Spark Spark;
+
 typedef struct {
     Task *task;
     const Settings *settings;
@@ -16,6 +18,8 @@ typedef struct {
     bool merge; /* leave one run in each cuboid or bucket */
     /* For `optimize`, both: the cube's recent queries, and those that are saved. Otherwise NULL. */
     WantedLog *recent, *saved;
+
+    Spark *spark; /* NULL for a local build */
 
     /* Either may be NULL. Called on the calling thread. */
     void (*log)(void *context, const char *line);

@@ -119,7 +119,8 @@ static bool start_reload(const Facts *facts, Load *load, Error *error)
 static bool read_rows(Facts *facts, const TimeSpan *range, Error *error)
 {
     Build *build = facts->build;
-    Load load = {build, build->arena, &facts->survey.source, &facts->columns, .shows_progress = true};
+    Load load = {build,           build->arena,           &facts->survey.source,
+                 &facts->columns, .shows_progress = true, .spark = build->spark};
     Reread reread = {build->request->verb == BUILD_REFRESH || facts->reload_reason, range};
     if (facts->reload_reason && !start_reload(facts, &load, error))
         return false;

@@ -2,6 +2,7 @@
 
 #include "aggregate/aggregate.h"
 #include "build/sample.h"
+#include "build/spark/spark.h"
 
 enum {
     PASS_RUNS_MAX = 64, /* each holds an open file and its own buffers */
@@ -13,18 +14,6 @@ enum {
     SMALL_RUN_ROWS = 32768,
     SMALL_RUN_BYTES = 4 << 20,
 };
-
-typedef struct {
-    Shape *shape;
-    uint64_t bucket;
-    uint64_t source_rows;
-    bool is_merge; /* the rows are the shape's own, and of this bucket */
-} Target;
-
-typedef struct {
-    Target *items;
-    size_t count;
-} Targets;
 
 static void add_buckets(const Stage *stage, Targets *targets, Shape *shape, uint64_t source_rows)
 {
@@ -88,6 +77,12 @@ static bool has_bucket(const Shape *shape, uint64_t bucket)
     return false;
 }
 
+static void add_run(const Stage *stage, Target target, RunState run)
+{
+    if (run.rows > 0 || !has_bucket(target.shape, target.bucket))
+        ARENA_PUSH(stage->arena, target.shape->runs, target.shape->run_count, run);
+}
+
 static bool finish_run(const Stage *stage, Target target, TableWriter *writer, Error *error)
 {
     g_autoptr(Table) table = table_writer_finish(writer, error);
@@ -95,12 +90,11 @@ static bool finish_run(const Stage *stage, Target target, TableWriter *writer, E
         return false;
     RunState run = {stage_copy_files(stage, table_files(table)), target.bucket, table_row_count(table),
                     table_bytes(table), target.source_rows};
-    if (run.rows > 0 || !has_bucket(target.shape, target.bucket))
-        ARENA_PUSH(stage->arena, target.shape->runs, target.shape->run_count, run);
+    add_run(stage, target, run);
     return true;
 }
 
-static bool run_pass(const Stage *stage, const Relation *relation, Targets targets, Error *error)
+bool fill_pass(const Stage *stage, const Relation *relation, Targets targets, Error *error)
 {
     g_autoptr(Arena) scratch = arena_new(stage->job->task);
     Grouping *groupings = ARENA_NEW(scratch, Grouping, targets.count);
@@ -129,9 +123,15 @@ static bool run_pass(const Stage *stage, const Relation *relation, Targets targe
 /* Gives each target one more run. */
 static bool write_runs(const Stage *stage, const Relation *relation, Targets targets, Error *error)
 {
+    if (stage->job->spark && !targets.items[0].is_merge && spark_can_fill(stage)) {
+        const RunState *runs = spark_fill(stage, relation, targets, error);
+        for (size_t i = 0; runs && i < targets.count; i++)
+            add_run(stage, targets.items[i], runs[i]);
+        return runs;
+    }
     for (size_t first = 0; first < targets.count; first += PASS_RUNS_MAX) {
-        if (!run_pass(stage, relation, (Targets){targets.items + first, MIN(targets.count - first, PASS_RUNS_MAX)},
-                      error))
+        if (!fill_pass(stage, relation, (Targets){targets.items + first, MIN(targets.count - first, PASS_RUNS_MAX)},
+                       error))
             return false;
     }
     return true;

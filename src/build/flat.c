@@ -287,3 +287,19 @@ bool flat_writer_finish(FlatWriter *writer, Arena *arena, FlatState *flat, Error
     qsort(flat->shares, flat->share_count, sizeof(Share), compare_shares);
     return true;
 }
+
+bool flats_concatenate(const FlatFormat *format, size_t blob_count, Arena *arena, const FlatState *flats, size_t count,
+                       FlatState *whole, Error *error)
+{
+    g_autoptr(FlatWriter) writer = flat_writer_new(format, blob_count, error);
+    for (const FlatState *flat = flats; writer && flat < flats + count; flat++) {
+        if (!flat->row_count)
+            continue;
+        g_autoptr(Table) table = table_open(format->folder, flat->files, error);
+        if (!table || !table_writer_adopt(writer->table, table, error))
+            return false;
+        for (size_t i = 0; i < flat->share_count; i++)
+            note_share(writer, flat->shares[i]);
+    }
+    return writer && flat_writer_finish(writer, arena, whole, error);
+}

@@ -88,3 +88,7 @@ bool flat_writer_flush(FlatWriter *writer, unsigned worker, Error *error);
 
 /* With no rows there is no table, and `flat` is all zeros. */
 bool flat_writer_finish(FlatWriter *writer, Arena *arena, FlatState *flat, Error *error);
+
+/* Makes one table of several without copying their rows. Any of them may have none. */
+bool flats_concatenate(const FlatFormat *format, size_t blob_count, Arena *arena, const FlatState *flats, size_t count,
+                       FlatState *whole, Error *error);

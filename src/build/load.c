@@ -1,6 +1,7 @@
 #include "build/load.h"
 
 #include "build/flat.h"
+#include "build/spark/spark.h"
 
 #include <pthread.h>
 
@@ -56,16 +57,22 @@ static void loader_free(Loader *loader)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_free)
 
+const char *const *load_kept_dictionary(const Load *load, size_t column)
+{
+    const StoredColumn *stored = load->columns->stored[column];
+    return load->keeps_codes && stored && stored->type.kind == TYPE_TEXT ? stored->dictionary : NULL;
+}
+
 static bool open_dictionaries(Loader *loader, Error *error)
 {
     const Load *load = loader->load;
     for (size_t i = 0; i < load->columns->count; i++) {
         if (load->columns->items[i].form.type.kind != TYPE_TEXT)
             continue;
-        const StoredColumn *stored = load->columns->stored[i];
+        const char *const *kept = load_kept_dictionary(load, i);
         Dictionary *base = NULL;
-        if (load->keeps_codes && stored && stored->type.kind == TYPE_TEXT) {
-            base = build_open_dictionary(loader->arena, load->build->folder, stored->dictionary, error);
+        if (kept) {
+            base = build_open_dictionary(loader->arena, load->build->folder, kept, error);
             if (!base)
                 return false;
         }
@@ -276,15 +283,22 @@ static bool guess_types(const Load *load, Error *error)
     return !count || source_guess(load->source, files, count, load->columns->items, load->columns->count, error);
 }
 
+SourceOutcome load_attempt(const Load *load, Loaded *loaded, Error *error)
+{
+    g_autoptr(Loader) loader = loader_new(load);
+    SourceOutcome outcome = loader_read(loader, error);
+    return outcome != SOURCE_DONE || loader_finish(loader, loaded, error) ? outcome : SOURCE_FAILED;
+}
+
 bool load_run(const Load *load, Loaded *loaded, Error *error)
 {
-    if (!guess_types(load, error))
+    bool is_loaded = false;
+    if (!guess_types(load, error) || (load->spark && !spark_load(load, loaded, &is_loaded, error)))
         return false;
     for (;;) {
-        g_autoptr(Loader) loader = loader_new(load);
-        SourceOutcome outcome = loader_read(loader, error);
+        SourceOutcome outcome = is_loaded ? SOURCE_DONE : load_attempt(load, loaded, error);
         if (outcome != SOURCE_AGAIN)
-            return outcome == SOURCE_DONE && loader_finish(loader, loaded, error);
+            return outcome == SOURCE_DONE;
         if (load->shows_progress)
             build_log(load->build, "reading again, since some rows need wider types");
     }

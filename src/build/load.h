@@ -23,6 +23,7 @@ typedef struct {
     Columns *columns;
     bool keeps_codes; /* each dictionary starts as that of the stored column */
     bool shows_progress;
+    Spark *spark; /* reads the parts if it can; or NULL */
 
     SourcePart *parts;
     const uint32_t *part_sources;
@@ -41,3 +42,8 @@ typedef struct {
 } Loaded;
 
 bool load_run(const Load *load, Loaded *loaded, Error *error);
+/* Reads once, with the forms as they are. */
+SourceOutcome load_attempt(const Load *load, Loaded *loaded, Error *error);
+
+/* The files of the dictionary that a column's must start as, or NULL. */
+const char *const *load_kept_dictionary(const Load *load, size_t column);

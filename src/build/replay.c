@@ -62,7 +62,7 @@ void replay_prepare(const Build *build, Load *load)
         if (state->sources.flats[i].blob_count)
             ARENA_PUSH(build->arena, replay->flats, replay->flat_count, state->sources.flats[i]);
     }
-    load->feed = replay_all;
+    load->feed = replay->flat_count ? replay_all : NULL;
     load->context = replay;
     load->refuses_bad_events = build->definition->source.bad_rows == BAD_ROWS_FAIL;
 }

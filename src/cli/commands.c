@@ -4,6 +4,7 @@
 #include "cli/progress.h"
 #include "cuboidfs/kylin.h"
 #include "cuboidfs/query.h"
+#include "cuboidfs/spark.h"
 
 #include <err.h>
 #include <glib.h>
@@ -132,6 +133,16 @@ int command_import_kylin(char **arguments)
 {
     CuboidfsError error;
     if (cuboidfs_import_kylin(arguments[0], arguments[1], print_line, NULL, &error))
+        return EXIT_SUCCESS;
+    print_error(NULL, &error);
+    return EXIT_FAILURE;
+}
+
+int command_spark_task(char **arguments)
+{
+    CuboidfsError error;
+    size_t index = g_ascii_strtoull(arguments[1], NULL, 10);
+    if (cuboidfs_spark_task(arguments[0], index, (unsigned)g_ascii_strtoull(arguments[2], NULL, 10), &error))
         return EXIT_SUCCESS;
     print_error(NULL, &error);
     return EXIT_FAILURE;

@@ -7,3 +7,4 @@ int command_query(char **arguments);
 int command_sql(char **arguments);
 int command_check(char **arguments);
 int command_import_kylin(char **arguments);
+int command_spark_task(char **arguments);

@@ -13,6 +13,7 @@ typedef struct {
     const char *arguments; /* one word for each */
     const char *summary;
     int (*run)(char **arguments);
+    bool is_hidden;
 } Command;
 
 static int unmount(char **arguments)
@@ -21,12 +22,13 @@ static int unmount(char **arguments)
 }
 
 static const Command commands[] = {
-    {"unmount", "DIR", "let running work end, then unmount", unmount},
-    {"build", "STORE CUBE", "bring a cube up to date", command_build},
-    {"query", "STORE CUBE PATH", "print a result, such as by/region.csv", command_query},
-    {"sql", "STORE TEXT", "print the result of a SELECT as CSV", command_sql},
-    {"check", "STORE", "verify every checksum", command_check},
-    {"import-kylin", "FOLDER STORE", "convert Apache Kylin's cubes and settings", command_import_kylin},
+    {"unmount", "DIR", "let running work end, then unmount", unmount, false},
+    {"build", "STORE CUBE", "bring a cube up to date", command_build, false},
+    {"query", "STORE CUBE PATH", "print a result, such as by/region.csv", command_query, false},
+    {"sql", "STORE TEXT", "print the result of a SELECT as CSV", command_sql, false},
+    {"check", "STORE", "verify every checksum", command_check, false},
+    {"import-kylin", "FOLDER STORE", "convert Apache Kylin's cubes and settings", command_import_kylin, false},
+    {"spark-task", "ROUND INDEX THREADS", "what Spark's executors run", command_spark_task, true},
 };
 
 static void print_usage_line(FILE *to, const char *first, const char *rest, const char *summary)
@@ -39,7 +41,8 @@ static int print_help(FILE *to, int status)
     fputs("OLAP cubes as a filesystem.\n\nUsage:\n", to);
     print_usage_line(to, "STORE", "DIR [-f] [-o OPTION,...]", "mount STORE on DIR, making both if need be");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        print_usage_line(to, commands[i].name, commands[i].arguments, commands[i].summary);
+        if (!commands[i].is_hidden)
+            print_usage_line(to, commands[i].name, commands[i].arguments, commands[i].summary);
     fputs("\nOptions:\n"
           "  -f              stay in the foreground\n"
           "  -o ro           answer queries only\n"

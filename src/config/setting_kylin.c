@@ -101,6 +101,8 @@ bool setting_translate(Arena *arena, const char **key, const char **value)
         }
     }
     name = replace_prefix(arena, name, HIVE, SOURCE_CONF_PREFIX);
+    name = replace_prefix(arena, name, MAPREDUCE, SPARK_CONF_PREFIX "spark.hadoop.");
+    name = replace_prefix(arena, name, "kylin.engine.spark-conf.", SPARK_CONF_PREFIX);
     if (g_str_has_prefix(name, "kylin."))
         return false;
     *key = name;

@@ -136,6 +136,16 @@ static bool parse_algorithm(G_GNUC_UNUSED Arena *arena, const char *text, void *
     return true;
 }
 
+static bool parse_engine(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
+{
+    static const Word words[] = {{"local", ENGINE_LOCAL}, {"spark", ENGINE_SPARK}, {0}};
+    int64_t value;
+    if (!find_word(words, text, &value))
+        return expected(error, "local or spark", text);
+    *(BuildEngine *)member = (BuildEngine)value;
+    return true;
+}
+
 static bool parse_period(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
 {
     static const Word words[] = {{"auto", GRAIN_NONE},   {"hour", GRAIN_HOUR}, {"day", GRAIN_DAY},
@@ -222,6 +232,12 @@ const SettingRow setting_rows[] = {
      "true builds whenever a source file changes."},
     {"build.spill_codec", parse_codec, AT(build.spill_codec), "lz4", 0,
      "Compresses spill files: none, lz4, zstd, gzip or snappy."},
+    {"build.engine", parse_engine, AT(build.engine), "local", SETTING_PRIVILEGED,
+     "local, or spark to read sources and make cuboids through spark-submit."},
+    {"spark.split_size", parse_size, AT(spark.split_bytes), "256M", 0,
+     "How much of the source one Spark task reads."},
+    {SPARK_CONF_PREFIX "*", parse_text, 0, NULL, SETTING_PRIVILEGED | SETTING_VERBATIM,
+     "spark-conf.KEY: passed to spark-submit as --conf KEY=VALUE."},
     {"queue.*.jobs", parse_count, 0, NULL, SETTING_PRIVILEGED,
      "queue.NAME.jobs: how many jobs of that queue run at once; 1 unless set."},
     {"planner.budget", parse_ratio, AT(planner.budget), "1", 0,

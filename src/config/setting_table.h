@@ -22,6 +22,7 @@ typedef struct {
 } SettingRow;
 
 #define SOURCE_CONF_PREFIX "source-conf."
+#define SPARK_CONF_PREFIX "spark-conf."
 
 extern const SettingRow setting_rows[];
 extern const size_t setting_row_count;

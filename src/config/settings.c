@@ -67,8 +67,6 @@ static bool refuse_unknown(const char *key, Error *error)
     for (size_t i = 0; i < setting_row_count; i++)
         keys[i] = setting_rows[i].key;
     error_set(error, ERROR_INVALID, "unknown setting \"%s\"", key);
-    if (g_str_equal(key, "build.engine") || g_str_has_prefix(key, "spark-conf."))
-        return error_hint(error, "remove it: builds always run on this machine");
     error_hint(error, "effective.ini lists every setting");
     return error_suggest(error, key, keys, setting_row_count);
 }
@@ -154,15 +152,14 @@ static void settle_memory(Layers *layers, const char *key, uint64_t *bytes, uint
     find_choice(layers, key)->value = arena_printf(layers->arena, "%" G_GUINT64_FORMAT "M", megabytes);
 }
 
-static void gather_source_conf(Layers *layers)
+static SettingPairs gather_pairs(const Layers *layers, const char *prefix)
 {
     SettingPair *pairs = NULL;
     size_t count = 0;
     for (const Choice *choice = layers->choices; choice < layers->choices + layers->choice_count; choice++)
-        if (choice->row && setting_is_pattern(choice->row) && g_str_has_prefix(choice->key, SOURCE_CONF_PREFIX))
-            ARENA_PUSH(layers->arena, pairs, count,
-                       (SettingPair){choice->key + strlen(SOURCE_CONF_PREFIX), choice->value});
-    layers->settings.source_conf = (SettingPairs){pairs, count};
+        if (choice->row && setting_is_pattern(choice->row) && g_str_has_prefix(choice->key, prefix))
+            ARENA_PUSH(layers->arena, pairs, count, (SettingPair){choice->key + strlen(prefix), choice->value});
+    return (SettingPairs){pairs, count};
 }
 
 const Settings *settings_new(const SettingsLayer *config, const SettingsLayer *override, Error *error)
@@ -181,7 +178,8 @@ const Settings *settings_new(const SettingsLayer *config, const SettingsLayer *o
     }
     settle_memory(layers, "server.memory", &settings->server.memory_bytes, host_memory_bytes());
     settle_memory(layers, "build.memory", &settings->build.memory_bytes, settings->server.memory_bytes);
-    gather_source_conf(layers);
+    settings->source_conf = gather_pairs(layers, SOURCE_CONF_PREFIX);
+    settings->spark.conf = gather_pairs(layers, SPARK_CONF_PREFIX);
     return settings;
 }
 
@@ -217,16 +215,16 @@ unsigned settings_queue_jobs(const Settings *settings, const char *queue)
     return choice ? (unsigned)g_ascii_strtoull(choice->value, NULL, 10) : 1;
 }
 
-static bool is_secret(const Choice *choice)
+bool setting_is_secret(SettingPair pair)
 {
     static const char *const marks[] = {"pass", "secret",  "token",   "credential",
                                         "jaas", "key.pem", "ssl_key", "oauthbearer.config"};
-    g_autofree char *key = g_ascii_strdown(choice->key, -1);
+    g_autofree char *key = g_ascii_strdown(pair.key, -1);
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
         if (strstr(key, marks[i]))
-            return *choice->value != '\0';
+            return *pair.value != '\0';
     /* A URL may carry a login. */
-    return g_str_equal(key, "mail.host") && strchr(choice->value, '@');
+    return g_str_equal(key, "mail.host") && strchr(pair.value, '@');
 }
 
 static void show_choice(GString *text, const Choice *choice)
@@ -241,7 +239,8 @@ static void show_choice(GString *text, const Choice *choice)
         g_string_append_printf(text, ": %s is ignored: it has no meaning here\n", choice->key);
     else
         g_string_append_printf(text, "\n%s =%s%s\n", choice->key, *choice->value ? " " : "",
-                               is_secret(choice) ? "********" : choice->value);
+                               setting_is_secret((SettingPair){choice->key, choice->value}) ? "********"
+                                                                                            : choice->value);
 }
 
 static void show_default_queue(GString *text, const Layers *layers)

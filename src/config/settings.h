@@ -6,6 +6,7 @@
 #include "base/zone.h"
 
 typedef enum { ALGORITHM_AUTO, ALGORITHM_LAYER, ALGORITHM_INMEM } BuildAlgorithm;
+typedef enum { ENGINE_LOCAL, ENGINE_SPARK } BuildEngine;
 typedef enum { LOCK_KIND_FILE, LOCK_KIND_ZOOKEEPER } LockKind;
 
 /* One key below a prefix such as `source-conf.`, without the prefix. */
@@ -30,12 +31,17 @@ typedef struct {
     } query;
     struct {
         BuildAlgorithm algorithm;
+        BuildEngine engine;
         uint64_t memory_bytes;
         unsigned threads; /* 0: every core */
         const char *queue;
         bool watch;
         Codec spill_codec;
     } build;
+    struct {
+        uint64_t split_bytes; /* 0: files are neither cut nor bundled */
+        SettingPairs conf;
+    } spark;
     struct {
         double budget; /* times the flat table's size */
     } planner;
@@ -89,6 +95,9 @@ static inline void settings_unref_at(const Settings **settings)
 const Zone *settings_zone(const Settings *settings, const Zone *cube_zone);
 
 unsigned settings_queue_jobs(const Settings *settings, const char *queue);
+
+/* Whether the value must not be shown. */
+bool setting_is_secret(SettingPair pair);
 
 /* The text of effective.ini, which shows no password; g_free it. */
 char *settings_effective(const Settings *settings);

@@ -3,7 +3,7 @@
 #include "config/names.h"
 
 /* clang-format off */
-static const RecordType column_record = RECORD_TYPE(StoredColumn,
+const RecordType column_record = RECORD_TYPE(StoredColumn,
     RECORD_TEXT(StoredColumn, name),
     RECORD_NUMBER(StoredColumn, type.kind),
     RECORD_NUMBER(StoredColumn, type.scale),
@@ -37,7 +37,7 @@ static const RecordType dictionary_record = RECORD_TYPE(ComputedDictionary,
     RECORD_FILES(ComputedDictionary, files),
 );
 
-static const RecordType run_record = RECORD_TYPE(RunState,
+const RecordType run_record = RECORD_TYPE(RunState,
     RECORD_FILES(RunState, files),
     RECORD_NUMBER(RunState, bucket),
     RECORD_NUMBER(RunState, rows),
@@ -45,7 +45,7 @@ static const RecordType run_record = RECORD_TYPE(RunState,
     RECORD_NUMBER(RunState, source_rows),
 );
 
-static const RecordType cuboid_record = RECORD_TYPE(CuboidState,
+const RecordType cuboid_record = RECORD_TYPE(CuboidState,
     RECORD_TEXT(CuboidState, name),
     RECORD_NUMBER(CuboidState, origin),
     RECORD_TEXTS(CuboidState, dimensions),
@@ -60,7 +60,7 @@ static const RecordType cuboid_record = RECORD_TYPE(CuboidState,
     RECORD_LIST(CuboidState, runs, run_count, run_record),
 );
 
-static const RecordType state_record = RECORD_TYPE(CubeState,
+const RecordType state_record = RECORD_TYPE(CubeState,
     RECORD_TEXT(CubeState, definition),
     RECORD_NUMBER(CubeState, built_us),
     RECORD_LIST(CubeState, columns, column_count, column_record),

@@ -97,6 +97,8 @@ typedef struct {
     uint64_t plan_rows;           /* of the flat table, at that time */
 } CubeState;
 
+extern const RecordType column_record, run_record, cuboid_record, state_record;
+
 /* For folder_commit. */
 Slice state_encode(Arena *arena, const CubeState *state);
 const char *const *state_files(Arena *arena, const CubeState *state);

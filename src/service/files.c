@@ -160,7 +160,8 @@ bool cuboidfs_permits_rename(CuboidfsRequest *request, const char *cube, Cuboidf
 static bool has_secrets(const View *view)
 {
     const char *definition = view->texts[FILE_DEFINITION];
-    return view->settings->source_conf.count || (definition && strcasestr(definition, "postgres"));
+    return view->settings->source_conf.count || view->settings->spark.conf.count ||
+           (definition && strcasestr(definition, "postgres"));
 }
 
 static bool permits_guest(CuboidfsRequest *request, const Location *location, CuboidfsRight right, Error *error)

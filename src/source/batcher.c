@@ -123,7 +123,7 @@ static Fit convert_cell(Batcher *batcher, size_t index, size_t row)
     if (!cell_is_null(cell) && !is_refused(&batcher->strip, row)) {
         ColumnForm form = column->form;
         fit = form_fit(column->rules, batcher->setting, cell, &form, value);
-        if (!form_equal(&form, &column->form))
+        if (!column_form_equal(&form, &column->form))
             fit = inference_fit(batcher->reading->inference, index, batcher->setting, cell, &column->form, value);
     }
     if (fit == FIT_VALUE || fit == FIT_INSTANT)

@@ -20,6 +20,7 @@ typedef struct {
     Input *input;
     SourcePart *part;
     uint64_t seed;
+    uint64_t end; /* of plain content */
     _Atomic size_t piece_bytes;
     _Atomic uint64_t hash; /* of the whole blocks before the last piece's last record */
 
@@ -102,6 +103,8 @@ static bool start_cutting(Cutter *cutter, Error *error)
         return false;
     cutter->hash = from->hash - prefix_hash(cutter->seed, (Slice){cutter->left.data, from->bytes - start}, start);
     cutter->left_done_bytes = MAX(from->bytes, first_offset) - start;
+    if (cutter->part->end)
+        cutter->left.length = MIN(cutter->left.length, cutter->end - start);
     cutter->next_offset = start + cutter->left.length;
     return true;
 }
@@ -112,6 +115,7 @@ static void *new_cutter(Input *input, SourcePart *part, Error *error)
     *cutter = (Cutter){.input = input,
                        .part = part,
                        .seed = prefix_seed(input->file),
+                       .end = part->end ? part->end : input->file->bytes,
                        .piece_bytes = PIECE_BYTES_MIN,
                        .claim_mutex = PTHREAD_MUTEX_INITIALIZER,
                        .turn_mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -131,8 +135,8 @@ static bool claim_bytes(Cutter *cutter, Piece *piece, Claim *claim, Error *error
     *claim = (Claim){.ticket = cutter->next_ticket++, .offset = cutter->next_offset, .is_last = input->head_is_whole};
     cutter->is_claimed = true; /* if this fails */
     if (content_is_plain(input->content)) {
-        claim->is_last = input->file->bytes - claim->offset <= bytes;
-        bytes = MIN(bytes, input->file->bytes - claim->offset);
+        claim->is_last = cutter->end - claim->offset <= bytes;
+        bytes = MIN(bytes, cutter->end - claim->offset);
     }
     piece->buffer.length = 0;
     if (!buffer_reserve(&piece->buffer, ROOM_BYTES + bytes + 1, error))
@@ -242,7 +246,7 @@ static void end_content(const Cutter *cutter, Piece *piece, const Claim *claim)
             (Slice){claim->text.data + claim->closed_bytes, claim->text.length - claim->closed_bytes + 1};
         ((char *)claim->text.data)[claim->text.length] = '\n';
     }
-    piece->chunk.is_last = !piece->open_line.length;
+    piece->chunk.is_last = !piece->open_line.length && !cutter->part->end;
 }
 
 static PieceOutcome next_piece(void *state, Piece *piece, Error *error)

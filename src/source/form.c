@@ -238,7 +238,7 @@ Fit form_fit(const FormRules *rules, CellSetting setting, Slice cell, ColumnForm
     return FIT_VALUE;
 }
 
-bool form_equal(const ColumnForm *a, const ColumnForm *b)
+bool column_form_equal(const ColumnForm *a, const ColumnForm *b)
 {
     return type_equal(a->type, b->type) && a->epoch_unit_us == b->epoch_unit_us && a->has_instants == b->has_instants &&
            a->has_local_times == b->has_local_times && a->decimal_mark == b->decimal_mark &&

@@ -61,6 +61,5 @@ Fit form_fit(const FormRules *rules, CellSetting setting, Slice cell, ColumnForm
 /* Says what a doubtful or bad fit means, and what cures it. */
 void form_explain(const FormRules *rules, const ColumnForm *form, Slice cell, Fit fit, Error *error);
 
-bool form_equal(const ColumnForm *a, const ColumnForm *b);
 /* The digits before the point. */
 int form_whole_digits(Int128 units, int scale);

@@ -252,7 +252,10 @@ SourceOutcome source_read(const Source *source, SourcePart *parts, size_t part_c
     Reading reading = {READING_FILES, source, receiver, inference, PTHREAD_MUTEX_INITIALIZER};
     if (!read_parts(reading, parts, part_count, error))
         return SOURCE_FAILED;
-    return inference_finish(inference, receiver->columns, error);
+    if (!source->is_split)
+        return inference_finish(inference, receiver->columns, error);
+    inference_copy_forms(inference, receiver->columns);
+    return inference_is_stale(inference) ? SOURCE_AGAIN : SOURCE_DONE;
 }
 
 bool source_guess(const Source *source, const SourceFile *files, size_t file_count, SourceColumn *columns,

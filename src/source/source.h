@@ -16,6 +16,8 @@ typedef struct {
     const char *const *roots; /* files must really lie below one of these, ended by NULL; NULL allows any */
     SettingPairs settings;    /* source-conf.* */
     Task *task;
+    /* Others read the rest of the rows, so source_read widens forms but settles nothing that is in doubt. */
+    bool is_split;
 } Source;
 
 /* A file as it was when listed. Bytes added since are left for the next build; any other change is an error. */
@@ -80,6 +82,7 @@ enum { COLUMN_FORM_TEXT_MAX = 96 };
 /* As one line of words, for the manifest. Returns `text`. */
 const char *column_form_print(const ColumnForm *form, char text[COLUMN_FORM_TEXT_MAX]);
 bool column_form_parse(const char *text, ColumnForm *form, Error *error);
+bool column_form_equal(const ColumnForm *a, const ColumnForm *b);
 
 typedef enum {
     FORM_OPEN,     /* inferred by this build: it may become anything that its values need */
@@ -144,6 +147,7 @@ typedef struct {
 typedef struct {
     const SourceFile *file;
     SourcePrefix from; /* zeros, or a `closed` that source_match found in this file: only later rows are read */
+    uint64_t end;      /* 0, or where to stop in a file that has cuts: at the end of a record */
 
     /* Filled by source_read. */
     SourcePrefix closed; /* through the last line end: where to resume if the file grows */
@@ -160,6 +164,13 @@ typedef enum {
 /* Reads the parts in parallel, within files and across them; so pass many small files in one call. */
 SourceOutcome source_read(const Source *source, SourcePart *parts, size_t part_count, const SourceReceiver *receiver,
                           Error *error);
+
+/* Appends line ends about `stretch_bytes` apart, which may be within quotes. Only plain text has any. */
+bool source_guess_cuts(const Source *source, const SourcePart *part, uint64_t stretch_bytes, Arena *arena,
+                       uint64_t **cuts, size_t *count, Error *error);
+/* Without reading cells, finds the bytes and lines of `closed` for a part that ends at a cut.
+ * They are those of `from` if no record ends in it. */
+bool source_measure(const Source *source, SourcePart *part, Error *error);
 
 /* Lines written to `ingest`, or Kafka's messages: JSON objects, or CSV in the order of `layout`. */
 typedef struct {

@@ -331,6 +331,11 @@ const char *folder_generations_path(const Folder *folder)
     return folder->generations_path;
 }
 
+const char *folder_desk_path(const Folder *folder)
+{
+    return folder->desk_path;
+}
+
 void folder_unlock(Folder *folder)
 {
     LOCK_SCOPE(&folder->mutex);

@@ -40,6 +40,9 @@ bool folder_break_lock(Folder *folder, Error *error);
 /* Removes every file that rule 3 allows, uncommitted ones included, and lets the next writer in. */
 void folder_unlock(Folder *folder);
 
+/* Needs the lock. A folder for the writer's own use, which goes when it unlocks or is fenced. */
+const char *folder_desk_path(const Folder *folder);
+
 /* Needs the lock. `files` is every data file that the new generation uses, ended by NULL. */
 bool folder_commit(Folder *folder, Slice content, const char *const *files, Error *error);
 

@@ -164,7 +164,7 @@ Bounds bounds_unite(Bounds a, Bounds b)
     return both;
 }
 
-static bool find_index(const Table *table, size_t column, ColumnIndex *index, Error *error)
+bool table_find_index(const Table *table, size_t column, ColumnIndex *index, Error *error)
 {
     void *bytes = atomic_load_explicit(&table->indexes[column], memory_order_acquire);
     if (!bytes) {
@@ -185,7 +185,7 @@ static bool find_index(const Table *table, size_t column, ColumnIndex *index, Er
 bool table_block_bounds(const Table *table, size_t column, BlockBounds *bounds, Error *error)
 {
     ColumnIndex index;
-    if (!find_index(table, column, &index, error))
+    if (!table_find_index(table, column, &index, error))
         return false;
     *bounds = (BlockBounds){index.mins, index.maxs, index.has_nulls};
     return true;
@@ -204,7 +204,7 @@ static void look_ahead(const Table *table, const ColumnIndex *index, size_t next
 static bool find_piece(const Table *table, size_t block, size_t column, PieceView *view, Error *error)
 {
     ColumnIndex index;
-    if (!find_index(table, column, &index, error))
+    if (!table_find_index(table, column, &index, error))
         return false;
     static const char no_bytes[PIECE_SLACK];
     const Piece *piece = &index.pieces[block];

@@ -26,6 +26,8 @@ TableWriter *table_writer_new(Folder *folder, size_t column_count, const TableOp
                               Error *error);
 /* Adds a block of at least one row. Thread-safe. Blocks are read back in order of `sequence`, which may have gaps. */
 bool table_writer_add(TableWriter *writer, uint64_t sequence, const Cells *columns, size_t row_count, Error *error);
+/* In place of table_writer_add: appends a stored table's blocks without copying them. Its files become this one's. */
+bool table_writer_adopt(TableWriter *writer, const Table *table, Error *error);
 /* Ends the files and opens them. A table may have no rows. The writer must still be freed. */
 Table *table_writer_finish(TableWriter *writer, Error *error);
 void table_writer_free(TableWriter *writer);

@@ -36,3 +36,6 @@ static inline uint64_t blob_padded_bytes(uint64_t length)
 
 /* Takes `shards`, an array that frees its DataFiles, even if it fails. */
 Table *table_from_shards(Folder *folder, GPtrArray *shards, Error *error);
+
+/* It lives as long as the table. */
+bool table_find_index(const Table *table, size_t column, ColumnIndex *index, Error *error);

@@ -225,6 +225,36 @@ bool table_writer_add(TableWriter *writer, uint64_t sequence, const Cells *colum
            buffer_append(&writer->blocks, &block, sizeof block, error);
 }
 
+static bool adopt_block(TableWriter *writer, const Table *table, size_t index, Error *error)
+{
+    for (size_t column = 0; column < writer->column_count; column++) {
+        ColumnIndex from;
+        if (!table_find_index(table, column, &from, error))
+            return false;
+        WrittenPiece written = {from.pieces[index], from.mins[index], from.maxs[index]};
+        written.piece.shard += writer->shards->len;
+        if (!buffer_append(&writer->pieces, &written, sizeof written, error))
+            return false;
+    }
+    uint32_t arrival = (uint32_t)(writer->blocks.length / sizeof(WrittenBlock));
+    WrittenBlock block = {arrival, arrival, (uint32_t)table_block_rows(table, index)};
+    return buffer_append(&writer->blocks, &block, sizeof block, error);
+}
+
+bool table_writer_adopt(TableWriter *writer, const Table *table, Error *error)
+{
+    for (size_t block = 0; block < table_block_count(table); block++)
+        if (!adopt_block(writer, table, block, error))
+            return false;
+    for (const char *const *name = table_files(table); *name; name++) {
+        DataFile *shard = datafile_open(writer->folder, *name, DATA_TABLE, error);
+        if (!shard)
+            return false;
+        g_ptr_array_add(writer->shards, shard);
+    }
+    return task_check(writer->task, error);
+}
+
 static int compare_blocks(const void *left, const void *right)
 {
     const WrittenBlock *a = left, *b = right;

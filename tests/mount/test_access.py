@@ -133,6 +133,8 @@ class Access(MountTest):
             f"echo access.read = {STRANGER} >> override.ini",
             f"echo access.edit = {STRANGER} > new; mv new override.ini",
             "echo source-conf.plugin.library.paths = /tmp/x.so > override.ini",
+            "echo spark-conf.spark.pyspark.python = /tmp/x > override.ini",
+            "echo kylin.engine.mr.config-override.fs.file.impl = x > override.ini",
             f"exec 3> new; mv new override.ini; echo access.read = {STRANGER} >&3; exec 3>&-",
             "rm override.ini; sleep 0.3",
         ):

@@ -88,6 +88,7 @@ TEST(kylins_lines)
         {"kylin.query.timeout-seconds=30", "query.timeout = 30s"},
         {"kylin.cube.algorithm=inmem", "build.algorithm = inmem"},
         {MAPREDUCE "mapreduce.map.memory.mb=8192", "build.memory = 8192M"},
+        {"kylin.engine.spark-conf.spark.executor.cores=2", "spark-conf.spark.executor.cores = 2"},
         {MAPREDUCE "mapreduce.job.queuename=night", "build.queue = night"},
         {"kylin.job.mr.config.override.mapreduce.job.queuename=night", "build.queue = night"},
         {"kylin.storage.hbase.region-cut-gb=0.5", "storage.shard_size = 0.5G"},
@@ -122,7 +123,8 @@ TEST(kylins_lines)
         assert_shows(effective(cases[i][0], ""), arena_printf(test_arena, "\n%s\n", cases[i][1]));
     ck_assert_uint_eq(read_settings(MAPREDUCE "mapreduce.map.memory.mb=8192", "")->build.memory_bytes, 8ULL << 30);
     assert_shows(effective("kylin.server.cluster-servers=a:7070", ""), "kylin.server.cluster-servers is ignored");
-    assert_shows(effective("", MAPREDUCE "mapreduce.map.java.opts=-Xmx7g"), "java.opts is ignored");
+    assert_shows(effective("", MAPREDUCE "mapreduce.map.java.opts=-Xmx7g"),
+                 "\nspark-conf.spark.hadoop.mapreduce.map.java.opts = -Xmx7g\n");
 }
 
 TEST(bad_lines_name_place_cause_and_cure)

@@ -115,7 +115,7 @@ static void want_all(Reader *reader, const SourceLayout *layout)
 
 Source reader_source(Reader *reader)
 {
-    return (Source){&reader->spec, test_folder, reader->roots, reader->settings, test_task};
+    return (Source){&reader->spec, test_folder, reader->roots, reader->settings, .task = test_task};
 }
 
 const char *reader_read(Reader *reader)

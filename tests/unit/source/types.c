@@ -234,7 +234,7 @@ TEST(quick_conversions_agree_with_the_general_one)
         ColumnForm after = *form;
         int64_t value;
         Fit fit = form_fit(&(FormRules){.origin = FORM_OPEN}, (CellSetting){0}, cell, &after, &value);
-        if (fit > FIT_INSTANT || !form_equal(form, &after) || value != values[3])
+        if (fit > FIT_INSTANT || !column_form_equal(form, &after) || value != values[3])
             ck_abort_msg("they differ on \"%.*s\" as %s", SLICE_SHOWN(cell), type_name(form->type));
         converted++;
     }

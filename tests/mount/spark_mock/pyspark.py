@@ -1,0 +1,44 @@
+"""As much of PySpark as the driver uses. It runs the tasks backwards, and the first of each round twice."""
+
+
+class SparkConf:
+    def setIfMissing(self, _key, _value):
+        return self
+
+    def get(self, _key):
+        return "mock"
+
+
+class TaskContext:
+    @classmethod
+    def get(cls):
+        return cls()
+
+    def cpus(self):
+        return 1
+
+
+class Items(list):
+    def count(self):
+        return len(self)
+
+    def foreach(self, action):
+        for item in [*reversed(self), self[0]]:
+            action(item)
+
+
+class SparkContext:
+    defaultParallelism = 1
+
+    def __init__(self, conf):
+        self.conf = conf
+
+    @staticmethod
+    def _ensure_initialized():
+        pass
+
+    def setJobDescription(self, _text):
+        pass
+
+    def parallelize(self, items, _slices=None):
+        return Items(items)
