@@ -10,6 +10,8 @@
 #include "query/rows.h"
 
 #include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <xlsxwriter.h>
 
 #ifndef LXW_SOVERSION
@@ -29,6 +31,7 @@ enum {
     SHEET_DIGITS_MAX = 15,
     COLUMN_WIDTH = 20,
     READ_BYTES = 1 << 20,
+    SAVE_POLL_US = 1000,
     /* In days since 1970. Spreadsheets disagree about the days before March 1900. */
     SERIAL_ZERO = -25569,
     FIRST_DAY = SERIAL_ZERO + 61,
@@ -42,6 +45,25 @@ typedef struct {
     lxw_row_t row;
     GString *text;
 } Sheet;
+
+/* The library compresses a workbook in one call, which takes seconds for a full sheet. So a thread makes that call,
+ * and a cancelled query leaves it behind. The last of the two to release this frees it. */
+typedef struct {
+    File *file;
+    lxw_workbook *book;
+    lxw_error result;
+    atomic_bool is_saved;
+    atomic_int users;
+} Saving;
+
+static void saving_release(Saving *saving)
+{
+    if (--saving->users > 0)
+        return;
+    file_close(saving->file);
+    g_free(saving);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Saving, saving_release)
 
 static bool check(lxw_error result, Error *error)
 {
@@ -144,16 +166,42 @@ static bool fill_sheet(lxw_workbook *book, lxw_worksheet *worksheet, const Plan 
     return rows_send(rows, NULL, rows->count, (Sink){take_rows, &sheet}, error);
 }
 
-static bool save_workbook(const char *path, const Plan *plan, const Rows *rows, Error *error)
+static void *close_workbook(void *context)
 {
-    lxw_workbook *book = xlsx.workbook_new_opt(path, &(lxw_workbook_options){.constant_memory = true});
+    g_autoptr(Saving) saving = context;
+    saving->result = xlsx.workbook_close(saving->book);
+    saving->is_saved = true;
+    return NULL;
+}
+
+static bool wait_for_saving(Saving *saving, Task *task, Error *error)
+{
+    pthread_t thread;
+    saving->users++;
+    if (pthread_create(&thread, NULL, close_workbook, saving) == 0)
+        pthread_detach(thread);
+    else
+        close_workbook(saving);
+    while (!saving->is_saved) {
+        if (!task_check(task, error))
+            return false;
+        g_usleep(SAVE_POLL_US);
+    }
+    return check(saving->result, error);
+}
+
+static bool save_workbook(Saving *saving, const Plan *plan, const Rows *rows, Error *error)
+{
+    /* The library writes only to a path. */
+    const char *path = arena_printf(plan->query->arena, "/proc/self/fd/%d", saving->file->fd);
+    lxw_workbook *book = saving->book = xlsx.workbook_new_opt(path, &(lxw_workbook_options){.constant_memory = true});
     lxw_worksheet *sheet = book ? xlsx.workbook_add_worksheet(book, "result") : NULL;
     /* With a fixed date, equal results are equal files. */
     bool is_filled = sheet ? check(xlsx.workbook_set_properties(book, &(lxw_doc_properties){.created = 1}), error) &&
                                  fill_sheet(book, sheet, plan, rows, error)
                            : check(LXW_ERROR_CREATING_TMPFILE, error);
     if (is_filled)
-        return check(xlsx.workbook_close(book), error);
+        return wait_for_saving(saving, plan->query->task, error);
     /* The library closes this only when it saves. */
     if (sheet && sheet->optimize_tmpfile)
         (void)fclose(g_steal_pointer(&sheet->optimize_tmpfile));
@@ -185,10 +233,9 @@ bool write_xlsx(Plan *plan, Writer *writer, Error *error)
         error_set(error, ERROR_LIMIT, "the result has more than the %d rows that a sheet holds", SHEET_ROWS_MAX);
         return error_hint(error, "filter or limit the query, or read it as .csv");
     }
-    /* The library writes only to a path. */
-    g_autoptr(File) file = file_open_scratch(g_get_tmp_dir(), error);
-    return file && save_workbook(arena_printf(plan->query->arena, "/proc/self/fd/%d", file->fd), plan, rows, error) &&
-           copy_file(file, writer, error);
+    g_autoptr(Saving) saving = g_new(Saving, 1);
+    *saving = (Saving){.file = file_open_scratch(g_get_tmp_dir(), error), .users = 1};
+    return saving->file && save_workbook(saving, plan, rows, error) && copy_file(saving->file, writer, error);
 }
 
 #else
