@@ -169,6 +169,7 @@ static const Zone *find_zone(const char *name)
 
 const Zone *zone_find(const char *name, Error *error)
 {
+    enum { ABBREVIATION_MAX = 4 };
     const Zone *zone = find_zone(name);
     if (zone)
         return zone;
@@ -176,7 +177,8 @@ const Zone *zone_find(const char *name, Error *error)
     const char *const *names = zone_names(&count);
     error_set(error, ERROR_UNKNOWN_NAME, "there is no time zone \"%s\"", name);
     error_hint(error, count ? "write a name such as Europe/Berlin, or an offset such as GMT+8" : "install tzdata");
-    error_suggest(error, name, names, count);
+    if (strlen(name) > ABBREVIATION_MAX) /* PST is near EST in spelling only */
+        error_suggest(error, name, names, count);
     return NULL;
 }
 

@@ -6,21 +6,15 @@
 #include <inttypes.h>
 #include <librdkafka/rdkafka.h>
 
+/* clang-format off */
 #define KAFKA_FUNCTIONS(X) \
-    X(rd_kafka_conf_new) \
-    X(rd_kafka_conf_set) \
-    X(rd_kafka_conf_destroy) \
-    X(rd_kafka_conf_set_error_cb) \
-    X(rd_kafka_conf_set_log_cb) \
-    X(rd_kafka_conf_set_opaque) \
-    X(rd_kafka_new) \
-    X(rd_kafka_destroy) \
-    X(rd_kafka_poll) \
-    X(rd_kafka_topic_new) \
-    X(rd_kafka_topic_destroy) X(rd_kafka_queue_new) X(rd_kafka_queue_destroy) X(rd_kafka_metadata) \
-        X(rd_kafka_metadata_destroy) X(rd_kafka_consume_start_queue) X(rd_kafka_consume_stop) \
-            X(rd_kafka_consume_queue) X(rd_kafka_message_destroy) X(rd_kafka_query_watermark_offsets) \
-                X(rd_kafka_err2str) X(rd_kafka_last_error)
+    X(rd_kafka_conf_new) X(rd_kafka_conf_set) X(rd_kafka_conf_destroy) X(rd_kafka_conf_set_error_cb) \
+    X(rd_kafka_conf_set_log_cb) X(rd_kafka_conf_set_opaque) X(rd_kafka_new) X(rd_kafka_destroy) X(rd_kafka_poll) \
+    X(rd_kafka_topic_new) X(rd_kafka_topic_destroy) X(rd_kafka_queue_new) X(rd_kafka_queue_destroy) \
+    X(rd_kafka_metadata) X(rd_kafka_metadata_destroy) X(rd_kafka_consume_start_queue) X(rd_kafka_consume_stop) \
+    X(rd_kafka_consume_queue) X(rd_kafka_message_destroy) X(rd_kafka_query_watermark_offsets) X(rd_kafka_err2str) \
+    X(rd_kafka_last_error)
+/* clang-format on */
 LIBRARY_DEFINE(rdkafka, "librdkafka.so.1", KAFKA_FUNCTIONS)
 
 enum { BATCH_BYTES = 4 << 20, WAIT_MS = 40, REQUEST_MS = 1000, CONNECT_LIMIT_S = 10, REFRESH_S = 10 };

@@ -67,11 +67,14 @@ static bool add_file(Listing *listing, const char *path, const struct stat *stat
     return true;
 }
 
-/* Editors' backups and locks, and the markers of Hadoop and Spark (_SUCCESS, _temporary), hold no rows of their own. */
+/* Editors' backups and locks, and the markers of Hadoop and Spark (_SUCCESS, _temporary), hold no rows of their own.
+ * A marker has no ending, as _2024.csv does. */
 static bool is_litter(const char *name, const char *pattern)
 {
-    return (name[0] == '_' && pattern[0] != '_' && !strchr(name, '=')) || g_str_has_prefix(name, "~$") ||
-           g_str_has_suffix(name, "~") || strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+    bool is_marker = name[0] == '_' && pattern[0] != '_' && !strpbrk(name, "=.");
+    bool is_autosave = name[0] == '#' && g_str_has_suffix(name, "#");
+    return is_marker || is_autosave || g_str_has_prefix(name, "~$") || g_str_has_suffix(name, "~") ||
+           strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
 }
 
 static bool expand_entry(Listing *listing, const char *folder, const char *name, char *const *steps,

@@ -24,23 +24,17 @@ const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NUL
 #include <duckdb.h>
 #include <pthread.h>
 
+/* clang-format off */
 #define DUCKDB_FUNCTIONS(X) \
-    X(duckdb_create_config) \
-    X(duckdb_set_config) \
-    X(duckdb_destroy_config) \
-    X(duckdb_open_ext) \
-    X(duckdb_connect) \
-    X(duckdb_disconnect) \
-    X(duckdb_query) \
-    X(duckdb_prepare) \
-    X(duckdb_prepare_error) \
-    X(duckdb_destroy_prepare) \
+    X(duckdb_create_config) X(duckdb_set_config) X(duckdb_destroy_config) X(duckdb_open_ext) X(duckdb_connect) \
+    X(duckdb_disconnect) X(duckdb_query) X(duckdb_prepare) X(duckdb_prepare_error) X(duckdb_destroy_prepare) \
     X(duckdb_execute_prepared_streaming) X(duckdb_result_error) X(duckdb_destroy_result) X(duckdb_column_count) \
-        X(duckdb_column_name) X(duckdb_column_logical_type) X(duckdb_destroy_logical_type) X(duckdb_get_type_id) \
-            X(duckdb_decimal_width) X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) \
-                X(duckdb_struct_type_child_name) X(duckdb_struct_type_child_type) X(duckdb_free) \
-                    X(duckdb_stream_fetch_chunk) X(duckdb_destroy_data_chunk) X(duckdb_data_chunk_get_size) \
-                        X(duckdb_data_chunk_get_vector) X(duckdb_vector_get_data) X(duckdb_vector_get_validity)
+    X(duckdb_column_name) X(duckdb_column_logical_type) X(duckdb_destroy_logical_type) X(duckdb_get_type_id) \
+    X(duckdb_decimal_width) X(duckdb_decimal_scale) X(duckdb_struct_type_child_count) \
+    X(duckdb_struct_type_child_name) X(duckdb_struct_type_child_type) X(duckdb_free) X(duckdb_stream_fetch_chunk) \
+    X(duckdb_destroy_data_chunk) X(duckdb_data_chunk_get_size) X(duckdb_data_chunk_get_vector) \
+    X(duckdb_vector_get_data) X(duckdb_vector_get_validity)
+/* clang-format on */
 LIBRARY_DEFINE(duck, DUCKDB_LIBRARY, DUCKDB_FUNCTIONS)
 
 enum { PIECE_BLOCKS = 2, INLINE_TEXT_BYTES = 12 };

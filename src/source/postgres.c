@@ -5,21 +5,14 @@
 #include <libpq-fe.h>
 #include <poll.h>
 
+/* clang-format off */
 #define PQ_FUNCTIONS(X) \
-    X(PQconninfoParse) \
-    X(PQconninfoFree) \
-    X(PQconnectStartParams) \
-    X(PQconnectPoll) \
-    X(PQstatus) \
-    X(PQsocket) \
-    X(PQfinish) \
-    X(PQerrorMessage) \
-    X(PQsetNoticeProcessor) \
-    X(PQsendQueryParams) \
-    X(PQconsumeInput) \
-    X(PQisBusy) X(PQgetResult) X(PQresultStatus) X(PQresultErrorField) X(PQclear) X(PQnfields) X(PQfname) X(PQftype) \
-        X(PQgetCopyData) X(PQfreemem) X(PQsendPrepare) X(PQsendDescribePrepared) X(PQgetCancel) X(PQcancel) \
-            X(PQfreeCancel)
+    X(PQconninfoParse) X(PQconninfoFree) X(PQconnectStartParams) X(PQconnectPoll) X(PQstatus) X(PQsocket) \
+    X(PQfinish) X(PQerrorMessage) X(PQsetNoticeProcessor) X(PQsendQueryParams) X(PQconsumeInput) X(PQisBusy) \
+    X(PQgetResult) X(PQresultStatus) X(PQresultErrorField) X(PQclear) X(PQnfields) X(PQfname) X(PQftype) \
+    X(PQgetCopyData) X(PQfreemem) X(PQsendPrepare) X(PQsendDescribePrepared) X(PQgetCancel) X(PQcancel) \
+    X(PQfreeCancel)
+/* clang-format on */
 LIBRARY_DEFINE(pq, "libpq.so.5", PQ_FUNCTIONS)
 
 enum { WAIT_MS = 40, CONNECT_LIMIT_S = 30 };

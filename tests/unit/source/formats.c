@@ -25,8 +25,8 @@ static void link_to(const char *target, const char *name)
 
 TEST(paths)
 {
-    static const char *const names[] = {"d/b.csv",    "d/a.csv",     "d/a.csv~",   "d/.hidden",
-                                        "d/_SUCCESS", "d/s/t/c.csv", "x [1]/e.csv"};
+    static const char *const names[] = {"d/b.csv",     "d/a.csv",     "d/a.csv~",  "d/.hidden", "d/_SUCCESS",
+                                        "d/s/t/c.csv", "x [1]/e.csv", "d/#a.csv#", "u/_1.csv"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         test_write_file(names[i], "");
     link_to("..", "d/s/loop");
@@ -35,6 +35,7 @@ TEST(paths)
     ASSERT_LISTS("d/**/c.csv", "d/s/t/c.csv");
     ASSERT_LISTS("x [1]/*.csv", "x [1]/e.csv");
     ASSERT_LISTS("d/_SUCCESS", "d/_SUCCESS");
+    ASSERT_LISTS("u/*.csv", "u/_1.csv");
     ASSERT_LISTS("none/*.csv", "");
 }
 
