@@ -1,0 +1,126 @@
+#!/usr/bin/env python3
+"""What it costs to keep a cube current (cuboidfs must be on PATH).
+
+After a full build, the last hundredth of the fact file comes again: as one file, as many small ones, or as a stream.
+"""
+
+import argparse
+import itertools
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from peer import HERE, queries, timed
+from race import TURNS, Store, compare, heading, varied
+
+FACTS = {"ssb": "lineorder.csv", "events": "events.csv"}
+
+
+def cpu_seconds(pid):
+    """Of all its threads, by the clock that clock_getcpuclockid(3) would give."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def cost(store, cube, verb="build"):
+    """Seconds, and seconds of CPU."""
+    before = cpu_seconds(store.pid)
+    return timed(lambda: (cube / "control").write_text(verb)), cpu_seconds(store.pid) - before
+
+
+class Bench:
+    def __init__(self, workload, data, scratch):
+        self.workload, self.data, self.scratch = workload, data, scratch
+        self.facts = data / FACTS[workload]
+        self.definition = (HERE / workload / "cube.ini").read_text().replace(self.facts.name, "facts/*.csv")
+        with self.facts.open("rb") as file:
+            self.header = file.readline()
+            file.seek(self.facts.stat().st_size * 99 // 100)
+            file.readline()
+            self.more_lines = file.readlines()
+
+    def store(self, definition):
+        store = Store(tempfile.mkdtemp(dir=self.scratch), definition, self.data)
+        (store.path / "facts").mkdir()
+        (store.path / "facts/all.csv").symlink_to(self.facts)
+        return store
+
+    def add_file(self, store, name, lines):
+        (store.path / f"facts/{name}.csv").write_bytes(self.header + b"".join(lines))
+
+    def query_seconds(self, cube):
+        """The least of a few tries for each variant, and the median of the variants."""
+
+        def least(query):
+            return min(timed((cube / "query" / query["path"]).read_bytes) for _ in range(3))
+
+        chosen = [query for query in queries(self.workload) if query["cuboid"] and query["name"] != "export"]
+        return {q["name"]: statistics.median(least(varied(q, turn)) for turn in range(TURNS)) for q in chosen}
+
+
+def one_more_file(bench, title, definition):
+    store = bench.store(definition)
+    with store.mounted() as cube:
+        costs = {"full build": cost(store, cube)}
+        bench.add_file(store, "more", bench.more_lines)
+        costs["1% more rows"] = cost(store, cube)
+        costs["nothing to do"] = cost(store, cube)
+    print(f"\n{title:16}{'ms':>12}{'CPU ms':>12}")
+    for name, (seconds, cpu) in costs.items():
+        print(f"{name:16}{seconds * 1e3:12.1f}{cpu * 1e3:12.1f}{cpu / costs['full build'][1]:9.1%}", flush=True)
+
+
+def tuned(bench):
+    one_more_file(bench, "declared cuboids", bench.definition)
+
+
+def planned(bench):
+    one_more_file(bench, "planned cuboids", bench.definition.split("[cuboid ")[0])
+
+
+def piled(bench):
+    """Against the same rows in one run for each cuboid, which is what a fresh cube has."""
+    store, seconds = bench.store(bench.definition), []
+    with store.mounted() as cube:
+        cost(store, cube)
+        for number in range(bench.builds):
+            bench.add_file(store, number, bench.more_lines[number :: bench.builds])
+            seconds.append(cost(store, cube)[0])
+        after = bench.query_seconds(cube)
+        cost(store, cube, "refresh")
+        compare([f"{bench.builds} builds", "fresh"], after, bench.query_seconds(cube))
+    print(f"a small build: median {statistics.median(seconds) * 1e3:.1f} ms, longest {max(seconds) * 1e3:.1f} ms")
+
+
+def streamed(bench):
+    """A build returns once it has absorbed all that was written."""
+    store = bench.store(bench.definition)
+    lines = list(itertools.islice(itertools.cycle(bench.more_lines), 1_000_000))
+    text = b"".join(lines)
+    with store.mounted() as cube:
+        cost(store, cube)
+        durable = timed(lambda: (cube / "ingest").write_bytes(text))
+        answering = durable + cost(store, cube)[0]
+    heading("durable", "answering")
+    print(f"{'ingest':16}{len(lines) / durable:12.0f}{len(lines) / answering:12.0f} rows/s")
+
+
+PARTS = {part.__name__: part for part in (tuned, planned, piled, streamed)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=FACTS)
+    parser.add_argument("data", type=Path, help="the folder that generate.c filled")
+    parser.add_argument("--only", nargs="*", default=PARTS, choices=PARTS)
+    parser.add_argument("--builds", type=int, default=1000, help="how many small builds pile up")
+    arguments = parser.parse_args()
+    for part in arguments.only:
+        with tempfile.TemporaryDirectory() as scratch:
+            bench = Bench(arguments.workload, arguments.data.resolve(), scratch)
+            bench.builds = arguments.builds
+            PARTS[part](bench)
+
+
+if __name__ == "__main__":
+    main()
