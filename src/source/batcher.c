@@ -98,7 +98,8 @@ static void refuse_cell(Batcher *batcher, const Column *column, Slice cell, size
     if (is_refused(strip, row))
         return;
     form_explain(column->rules, &column->form, cell, fit, strip_refuse(strip, row));
-    strip->is_cut_short |= batcher->is_open_line && fit == FIT_BAD_TYPE && may_be_unfinished(batcher, cell);
+    bool may_mend = fit == FIT_BAD_TYPE || fit == FIT_BAD_MARK || fit == FIT_BAD_ZONE;
+    strip->is_cut_short |= batcher->is_open_line && may_mend && may_be_unfinished(batcher, cell);
 }
 
 static void doubt_cell(Batcher *batcher, size_t index, Slice cell, size_t row, Fit fit)
