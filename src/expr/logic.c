@@ -118,11 +118,6 @@ static bool evaluate_junction(const Expr *call, const Batch *batch, Vector *resu
     return true;
 }
 
-static const Expr *bind_not(Binder *binder G_GNUC_UNUSED, Expr *call, const Expr **args)
-{
-    return args[0]->kind == EXPR_CALL && args[0]->op == OP_NOT ? args[0]->args[0] : call;
-}
-
 VECTORIZED static void invert(const int64_t *values, size_t count, int64_t *restrict results)
 {
     for (size_t row = 0; row < count; row++)
@@ -358,7 +353,7 @@ static bool evaluate_same(const Expr *call, const Batch *batch, Vector *result)
 const Function logic_functions[] = {
     {"and", "b*", 'b', bind_junction, .lazy = evaluate_junction, .op = OP_AND},
     {"or", "b*", 'b', bind_junction, .lazy = evaluate_junction, .op = OP_OR},
-    {"not", "b", 'b', bind_not, .kernel = not_kernel, .op = OP_NOT},
+    {"not", "b", 'b', .kernel = not_kernel, .op = OP_NOT},
     {"is null", "a", 'b', .lazy = evaluate_is_null, .op = OP_IS_NULL},
     {"is true", "b", .bind = bind_is_true},
     {"is not distinct from", "aa", 'b', bind_same, .lazy = evaluate_same},

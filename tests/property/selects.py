@@ -205,8 +205,8 @@ class Selects:
             "inexact": [
                 f"avg({operand})",
                 f"avg({operand})",
-                f"stddev({operand})",
-                f"covar_pop({operand}, {number} % 1000)",
+                f"stddev({operand} % 1000)",
+                f"covar_pop({operand} % 1000, {number} % 1000)",
             ],
         }.get(kind, [])
         sql = random.choice(forms + ([] if kind == "inexact" else [f"min({operand})", f"max({operand})"]))

@@ -117,7 +117,9 @@ class RandomSql(unittest.TestCase):
                 select, ours, world.expected(select.sql, is_optimized=False)
             )
         except OSError:
-            difference = world.last_error()
+            difference = world.box.run("cuboidfs", "sql", "store", select.sql, check=False).stderr or world.last_error()
+            if "a constant in ROLLUP" in difference:
+                return
         self.compared += 1
         with self.subTest(cube=world.name):
             self.assertIsNone(difference, select.sql)

@@ -238,12 +238,26 @@ static bool prepare_rows(Lift *lift, int position)
     return true;
 }
 
+/* Where a set leaves a key out it is NULL, but trees over a constant key have been folded with its value. */
+static bool check_constant_keys(Block *block, const ExprList *sets, size_t set_count, int position)
+{
+    for (size_t i = 0; set_count > 1 && i < block->keys.count; i++) {
+        for (size_t set = 0; block->keys.items[i]->kind == EXPR_CONSTANT && set < set_count; set++) {
+            if (list_find(sets[set], block->keys.items[i]) == SIZE_MAX)
+                return lowering_fail(block->sql, position, ERROR_UNSUPPORTED,
+                                     "a constant in ROLLUP, CUBE or GROUPING SETS is not supported");
+        }
+    }
+    return true;
+}
+
 bool grouping_lower(Block *block, const ExprList *sets, size_t set_count, int position)
 {
     Lift lift = {.block = block, .keys = block->keys};
     block->is_one_row = block->correlations.count && block->keys.count == 0;
     visit_later_trees(&lift, collect_tree);
-    if (!prepare_rows(&lift, position) || !add_correlated_keys(&lift, position))
+    if (!check_constant_keys(block, sets, set_count, position) || !prepare_rows(&lift, position) ||
+        !add_correlated_keys(&lift, position))
         return false;
     if (lift_block(&lift, sets, set_count))
         return true;

@@ -71,6 +71,7 @@ TEST(grouping_sets_tell_totals_from_nulls)
     ASSERT_ANSWER("select count(*), sum(v) from t where false group by cube (k)", "0,");
     ASSERT_ANSWER("select k, sum(v) as v from t group by k having v > 6 and k is not null", "1,30");
     ASSERT_ANSWER("select sum(distinct k), avg(distinct k), count(distinct k, v), sum(1) from t", "3,1.5,3,4");
+    ASSERT_ANSWER("select not (k not in (1, 3)) from t group by k not in (1, 3)", "true false ");
     ASSERT_ANSWER("select count(distinct (k, v)) from t", "4");
     ASSERT_ANSWER("select intersect_count(k, v, array[10, 20]), approx_percentile(v, 0.5) from t", "1,8.5");
 }
@@ -109,6 +110,7 @@ TEST(what_cannot_be_answered_is_refused)
     ASSERT_FAILS(answer(TABLES "select (select max(v + u.k) from t) from u"), "outer column \"k\"");
     ASSERT_FAILS(answer(TABLES "select sum(rank() over (order by v)) from t"), "inside an aggregate");
     ASSERT_FAILS(answer(TABLES "select v from t where sum(v) > 1"), "not allowed here");
+    ASSERT_FAILS(answer(TABLES "select (k > 0 or true) is null from t group by cube (k > 0 or true)"), "a constant in");
     ASSERT_FAILS(answer(TABLES "select distinct k from t order by v"), "DISTINCT");
 }
 
