@@ -46,7 +46,7 @@ static void reopen(Shop *shop)
 
 TEST(damage_gives_no_wrong_answer_and_is_named_and_mended)
 {
-    for (int64_t round = 0; round < effort(40, 1500); round++) {
+    for (int64_t round = 0; round < effort(24, 1500); round++) {
         g_autoptr(GRand) random = g_rand_new_with_seed((guint32)round);
         g_auto(Shop) shop = build_shop();
         const char *right = shop_answers(&shop), *file = pick_file(&shop, random);

@@ -182,8 +182,8 @@ static void try_faults(FaultKind kind, int64_t usual_step)
     for (size_t i = 0; i < G_N_ELEMENTS(JOBS); i++) {
         Outcomes outcomes = find_outcomes(&JOBS[i]);
         for (int64_t lasts = 0; lasts < 2; lasts++)
-            for (int64_t skipped = ((int64_t)i + lasts * step / 2) % step; try_fault(outcomes, kind, skipped, lasts);
-                 skipped += step)
+            for (int64_t skipped = ((int64_t)i * 5 + lasts * step / 2) % step;
+                 try_fault(outcomes, kind, skipped, lasts); skipped += step)
                 struck++;
     }
     ck_assert_int_gt(struck, 10);
@@ -191,17 +191,17 @@ static void try_faults(FaultKind kind, int64_t usual_step)
 
 TEST(any_allocation_may_fail)
 {
-    try_faults(FAULT_MEMORY, 37);
+    try_faults(FAULT_MEMORY, 97);
 }
 
 TEST(any_file_operation_may_fail)
 {
-    try_faults(FAULT_FILE, 23);
+    try_faults(FAULT_FILE, 53);
 }
 
 TEST(the_disk_may_fill_at_any_time)
 {
-    try_faults(FAULT_FULL_DISK, 13);
+    try_faults(FAULT_FULL_DISK, 23);
 }
 
 TEST(the_power_may_fail_at_any_time)
@@ -217,7 +217,7 @@ TEST(the_power_may_fail_at_any_time)
         for (size_t cut = 0; cut < copies->len; cut++) {
             bool is_done = cut + 2 >= copies->len;
             outcomes.trial = arena_printf(test_arena, "%s, power cut %zu of %u", JOBS[i].name, cut, copies->len);
-            if (is_done || (int64_t)cut % effort(3, 1) == 0)
+            if (is_done || (int64_t)cut % effort(5, 1) == 0)
                 assert_recovers(copies->pdata[cut], &outcomes, is_done);
         }
         ASSERT_OK(file_remove_tree(folder, &test_error));

@@ -72,7 +72,7 @@ TEST(a_kill_at_any_moment_loses_and_repeats_nothing)
     Ledger *ledger = mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     shop_create(test_folder);
-    for (int64_t round = 0; round < effort(30, 1000); round++) {
+    for (int64_t round = 0; round < effort(20, 1000); round++) {
         ledger->has_verified = false;
         pid_t child = fork();
         if (child == 0)

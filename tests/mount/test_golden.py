@@ -6,7 +6,9 @@ Never replace golden-1.tar.gz once its format has been released. For a new forma
 """
 
 import json
+import os
 import statistics
+import unittest
 from collections import Counter
 from pathlib import Path
 
@@ -120,3 +122,12 @@ class GoldenStore(MountTest):
             self.box.write("part-new.csv", HEADER + lines(range(STORED_ROWS, STORED_ROWS + 1000)))
             self.box.run("cuboidfs", "build", self.box.store, "c")
             self.assert_holds(STORED_ROWS + 1000)
+
+    @unittest.skipUnless(os.geteuid() == 0, "mounting a read-only folder needs root")
+    def test_it_answers_from_a_read_only_disk(self):
+        script = """
+            mkdir $STORE; tar -xzf "$0" -C $STORE; mount --bind $STORE $STORE; mount -o remount,bind,ro $STORE
+            cuboidfs check $STORE >&2; cuboidfs query $STORE c select/n/total.csv
+        """
+        result = self.box.run("unshare", "-m", "sh", "-ec", script, Path(__file__).with_name("golden-1.tar.gz"))
+        self.assertEqual(result.stdout, f"n\n{STORED_ROWS}\n")

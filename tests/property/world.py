@@ -130,8 +130,11 @@ class World:
 
     def compress(self):
         name = self._some_file()
+        content, is_packed = (self.box.store / name).read_bytes(), name.endswith(".gz")
+        renamed = name.removesuffix(".gz") if is_packed else name + ".gz"
         (self.box.store / name).unlink()
-        self._write_file(name.removesuffix(".gz") if name.endswith(".gz") else name + ".gz", self._files.pop(name))
+        self.box.write(renamed, gzip.decompress(content) if is_packed else gzip.compress(content))
+        self._files[renamed] = self._files.pop(name)
 
     def rename(self):
         name = self._some_file()
