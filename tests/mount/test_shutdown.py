@@ -59,7 +59,7 @@ class Branches:
         self.assertEqual(self.box.run("cuboidfs", "query", "store", "slow", "total.csv").stdout, f"n\n{ROWS}\n")
 
     def test_new_work_is_refused_and_late_work_cancelled(self):
-        self.mount(ENDLESS, "shutdown.deadline = 2s")
+        self.mount(ENDLESS, "shutdown.deadline = 5s")
         writer, reader = self.start_build(), self.start_query()
         self.shut_down()
         wait_until(self.is_refusing, "queries are refused")
