@@ -77,6 +77,11 @@ static int compare(const Ranking *ranking, Amount a, Amount b)
     return ranking->is_real ? (a.real > b.real) - (a.real < b.real) : (a.exact > b.exact) - (a.exact < b.exact);
 }
 
+static Amount greater(const Ranking *ranking, Amount a, Amount b)
+{
+    return compare(ranking, a, b) > 0 ? a : b;
+}
+
 static char *put_amount(char *out, Amount amount)
 {
     int64_t low = (int64_t)amount.exact;
@@ -96,7 +101,7 @@ static void widen_slack(Ranking *ranking, Entry *kept, size_t count, const int64
     for (size_t i = 0; i < dropped_count; i++) {
         const Entry *entry = &entries_of(ranking)[dropped[i]];
         Amount reach = add(ranking, entry->excess, entry->weight, compare(ranking, entry->weight, (Amount){0}));
-        growth = compare(ranking, reach, growth) > 0 ? reach : growth;
+        growth = greater(ranking, growth, reach);
     }
     ranking->slack = add(ranking, ranking->slack, growth, 1);
     for (size_t i = 0; i < count; i++)
@@ -224,9 +229,10 @@ static bool add_state(Ranking *ranking, Slice state, Error *error)
     return true;
 }
 
+/* Leaves them to be trimmed. */
 static bool unite(Ranking *ranking, const Slice *states, size_t count, Error *error)
 {
-    size_t kept = kept_count(ranking->call), pending_limit = kept * PENDING_FOR_EACH_KEPT;
+    size_t pending_limit = kept_count(ranking->call) * PENDING_FOR_EACH_KEPT;
     for (size_t i = 0; i < count; i++) {
         if (!add_state(ranking, states[i], error))
             return false;
@@ -234,13 +240,14 @@ static bool unite(Ranking *ranking, const Slice *states, size_t count, Error *er
             !(join_equal_keys(ranking, error) && trim(ranking, pending_limit / 4, error)))
             return false;
     }
-    return (count < 2 || join_equal_keys(ranking, error)) && trim(ranking, kept, error);
+    return count < 2 || join_equal_keys(ranking, error);
 }
 
 static bool merge(const MeasureCall *call, const Slice *states, size_t count, Slice *state, Error *error)
 {
     g_auto(Ranking) ranking = ranking_new(call);
-    return unite(&ranking, states, count, error) && keep_ranking(&ranking, state, error);
+    return unite(&ranking, states, count, error) && trim(&ranking, kept_count(call), error) &&
+           keep_ranking(&ranking, state, error);
 }
 
 static int compare_entries(const void *left, const void *right, void *ranking)
@@ -277,11 +284,23 @@ static bool append_member(Buffer *json, const char *prefix, Value value, Error *
            (is_bare ? buffer_append(json, text.data, text.length, error) : format_json_string(json, text, error));
 }
 
-static bool append_entry(const Ranking *ranking, size_t place, Buffer *json, Error *error)
+/* The most that a value which is not shown may weigh. The entries are in order, and some were dropped. */
+static Amount bound_unshown(const Ranking *ranking)
+{
+    Amount most = {0};
+    for (size_t i = asked_count(ranking->call); i < count_of(ranking); i++)
+        most = greater(ranking, most, add(ranking, entries_of(ranking)[i].weight, entries_of(ranking)[i].excess, 1));
+    return add(ranking, most, ranking->slack, 1);
+}
+
+/* Its error also covers by how much `unshown` exceeds it, so that an error of 0 vouches for its place. */
+static bool append_entry(const Ranking *ranking, size_t place, const Amount *unshown, Buffer *json, Error *error)
 {
     const Expr *const *args = ranking->call->aggregate->args;
     const Entry *entry = &entries_of(ranking)[place];
     Amount bound = add(ranking, ranking->slack, entry->excess, 1);
+    if (unshown)
+        bound = greater(ranking, bound, add(ranking, *unshown, entry->weight, -1));
     if (ranking->is_real)
         bound.real = fabs(bound.real); /* rounding may have left it a little below 0 */
     return append_member(json, place ? "},{\"value\":" : "[{\"value\":", value_of_key(args[0]->type, entry->key),
@@ -296,12 +315,16 @@ static bool finish(const MeasureCall *call, const Slice *states, size_t count, V
     g_auto(Buffer) json = {.budget = task_budget(call->task)};
     if (!unite(&ranking, states, count, error))
         return false;
+    bool is_exact = compare(&ranking, ranking.slack, (Amount){0}) == 0;
+    if (!trim(&ranking, kept_count(call), error))
+        return false;
     *value = (Value){.type = call->aggregate->type, .is_null = count_of(&ranking) == 0, .text = {"", 0}};
     if (value->is_null)
         return true;
     qsort_r(entries_of(&ranking), count_of(&ranking), sizeof(Entry), compare_entries, &ranking);
+    Amount unshown = bound_unshown(&ranking);
     for (size_t place = 0; place < MIN(count_of(&ranking), asked_count(call)); place++)
-        if (!append_entry(&ranking, place, &json, error))
+        if (!append_entry(&ranking, place, is_exact ? NULL : &unshown, &json, error))
             return false;
     return buffer_append(&json, "}]", 2, error) &&
            measure_keep(call, (Slice){json.data, json.length}, &value->text, error);

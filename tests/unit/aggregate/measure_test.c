@@ -236,6 +236,22 @@ TEST(top_n_weights_are_within_their_stated_error)
     ck_assert_int_gt(bounds, 0);
 }
 
+TEST(top_n_owns_up_to_a_value_that_it_may_have_missed)
+{
+    enum { PART_ROWS = 1001, COUNT = 3 * PART_ROWS };
+    int64_t values[COUNT], weights[COUNT];
+    for (int64_t row = 0; row < COUNT; row++) {
+        values[row] = row % PART_ROWS < 2 ? row % PART_ROWS : row; /* 0 is dropped from every part, and 1 from none */
+        weights[row] = values[row] == 0 ? 4 : values[row] == 1 && row > 1 ? 5 : 6;
+    }
+    Case given = {AGGREGATE_TOP_N, TEXT, {INT, INT}, {.integer = 2}, {values, weights}, NULL, COUNT};
+    const char *json = text_of(compute(&given, PART_ROWS));
+    ck_assert_msg(g_str_has_prefix(json, "[{\"value\":1,\"weight\":16,\"error\":"), "%s", json);
+    ck_assert_int_ge(6 + strtol(strrchr(json, ':') + 1, NULL, 10), 12);
+    weights[1] = 1;
+    ck_assert_ptr_null(strstr(text_of(compute(&given, PART_ROWS)), "\"error\":0"));
+}
+
 TEST(no_rows_give_zero_or_null)
 {
     for (Aggregate aggregate = AGGREGATE_MIN; aggregate <= AGGREGATE_INTERSECT; aggregate++) {

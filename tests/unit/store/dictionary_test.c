@@ -41,11 +41,11 @@ TEST(new_texts_get_the_next_codes_and_nulls_get_none)
 {
     Dictionary *dictionary = owned(dictionary_new(NULL, NULL, test_task));
     const Slice texts[] = {{"b", 1}, {"unseen", 6}, {"", 0}, {"b", 1}, {"b\0", 2}};
-    int64_t codes[5];
+    int64_t codes[5] = {0};
     ASSERT_OK(dictionary_intern(dictionary, texts, (uint8_t[]){0, 1, 0, 0, 0}, 5, codes, &test_error));
-    ck_assert_mem_eq(codes, ((int64_t[]){0, 0, 1, 0, 2}), sizeof codes);
+    ck_assert(memcmp(codes, ((int64_t[]){0, 0, 1, 0, 2}), sizeof codes) == 0);
     ASSERT_OK(dictionary_find(dictionary, texts, 5, codes, &test_error));
-    ck_assert_mem_eq(codes, ((int64_t[]){0, -1, 1, 0, 2}), sizeof codes);
+    ck_assert(memcmp(codes, ((int64_t[]){0, -1, 1, 0, 2}), sizeof codes) == 0);
     Slice text;
     ASSERT_FAILS(dictionary_decode(dictionary, (int64_t[]){3}, NULL, 1, &text, &test_error), "has no text");
 }
@@ -104,7 +104,7 @@ TEST(digests_are_the_same_when_they_are_kept)
     for (size_t count = 3; count <= 300; count += 99) {
         for (int round = 0; round < 2; round++) {
             ASSERT_OK(dictionary_digest(stored, DIGEST_HEAD, codes, count, digests, &test_error));
-            ck_assert_mem_eq(digests + count - 3, ((uint64_t[]){0x6162636465666768, 0, 0x6200000000000000}), 24);
+            ck_assert(memcmp(digests + count - 3, ((uint64_t[]){0x6162636465666768, 0, 0x6200000000000000}), 24) == 0);
         }
     }
 }

@@ -35,7 +35,7 @@ static Cells random_cells(GRand *random, size_t count, unsigned width)
     int64_t *codes = ARENA_ARRAY(test_arena, int64_t, count);
     uint8_t *nulls = ARENA_ARRAY(test_arena, uint8_t, count);
     uint64_t stride = strides[g_rand_int(random) % G_N_ELEMENTS(strides)], step = 0;
-    uint64_t base = random_bits(random, width) - random_bits(random, width);
+    uint64_t base = random_bits(random, width) - (1ULL << width % 64) / 2;
     double null_share = null_shares[g_rand_int(random) % G_N_ELEMENTS(null_shares)];
     unsigned shape = g_rand_int(random) % 5;
     for (size_t row = 0; row < count; row++) {
