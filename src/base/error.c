@@ -93,6 +93,29 @@ bool error_suggest(Error *error, const char *name, const char *const *candidates
     return nearest && error_hint(error, "did you mean \"%s\"?", nearest);
 }
 
+/* Puts three stars, or fewer, in the place of the bytes from `start` to `end`. */
+static void hide(char *start, const char *end)
+{
+    size_t stars = MIN((size_t)(end - start), 3);
+    memset(start, '*', stars);
+    memmove(start + stars, end, strlen(end) + 1);
+}
+
+char *text_hide_passwords(char *text)
+{
+    for (char *at = text; (at = strstr(at, "://"));) {
+        at += strlen("://");
+        char *end = memrchr(at, '@', strcspn(at, " \"")), *colon = end ? memchr(at, ':', (size_t)(end - at)) : NULL;
+        if (colon)
+            hide(colon + 1, end);
+    }
+    for (char *at = text; (at = strcasestr(at, "password="));) {
+        at += strlen("password=");
+        hide(at, at + (*at == '\'' ? 1 + strcspn(at + 1, "'") : strcspn(at, " \"&")));
+    }
+    return text;
+}
+
 const char *cuboidfs_error_text(const CuboidfsError *error, char text[CUBOIDFS_ERROR_TEXT_MAX])
 {
     char place[48] = "";
@@ -103,7 +126,7 @@ const char *cuboidfs_error_text(const CuboidfsError *error, char text[CUBOIDFS_E
     const char *file = error->file[0] || !place[0] ? error->file : "line";
     g_autofree char *whole =
         g_strconcat(file, place, file[0] ? ": " : "", error->message, error->hint[0] ? "; " : "", error->hint, NULL);
-    g_strlcpy(text, whole, CUBOIDFS_ERROR_TEXT_MAX);
+    g_strlcpy(text, text_hide_passwords(whole), CUBOIDFS_ERROR_TEXT_MAX);
 
     /* Messages quote users' bytes, which must neither break the line nor steer a terminal. */
     for (const char *bad = text; !g_utf8_validate(bad, -1, &bad);)

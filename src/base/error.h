@@ -23,3 +23,6 @@ bool error_place(Error *error, const char *file, uint64_t line);
 
 /* Hints at the candidate that is nearest to `name`, if any is near. */
 bool error_suggest(Error *error, const char *name, const char *const *candidates, size_t count);
+
+/* Puts stars in the place of the password of any URL or connection string, and returns `text`. */
+char *text_hide_passwords(char *text);

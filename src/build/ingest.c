@@ -1,6 +1,6 @@
 #include "build/ingest_log.h"
 
-#include "base/file.h"
+#include "base/file_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,15 +36,6 @@ static char *log_path(const char *ingest_path)
 static char *batch_path(const char *ingest_path, uint64_t batch)
 {
     return g_strdup_printf("%s/%" PRIu64 ".batch", ingest_path, batch);
-}
-
-static bool lock_file(const File *file, int operation, Error *error)
-{
-    while (flock(file->fd, operation) != 0) {
-        if (errno != EINTR)
-            return error_set_errno(error, "cannot lock %s", file->path);
-    }
-    return true;
 }
 
 IngestWriter *ingest_open(const char *ingest_path, Error *error)
@@ -95,11 +86,11 @@ static bool lock_log(IngestWriter *writer, Error *error)
             writer->has_unsynced_name = true;
             writer->has_unsynced_lines = false;
         }
-        if (!writer->log || !lock_file(writer->log, LOCK_EX, error))
+        if (!writer->log || !file_lock(writer->log, LOCK_EX, error))
             return false;
         if (is_current(writer))
             return true;
-        if (!lock_file(writer->log, LOCK_UN, error) || !sync_log(writer, error))
+        if (!file_lock(writer->log, LOCK_UN, error) || !sync_log(writer, error))
             return false;
         g_clear_pointer(&writer->log, file_close);
     }
@@ -121,7 +112,7 @@ static bool append_record(IngestWriter *writer, Error *error)
     bool is_written = has_end && file_write(writer->log, record->data, record->length, end, error);
     if (has_end && !is_written)
         file_truncate(writer->log, end, &ignored);
-    lock_file(writer->log, LOCK_UN, &ignored);
+    file_lock(writer->log, LOCK_UN, &ignored);
     writer->has_unsynced_lines = true;
     record->length = sizeof header;
     return is_written;
@@ -173,7 +164,7 @@ static bool take_log(const char *ingest_path, const char *batch, Error *error)
     if (exists(batch) || !exists(path))
         return true;
     g_autoptr(File) log = file_open(path, O_RDWR, error);
-    return log && lock_file(log, LOCK_EX, error) && file_rename(path, batch, error);
+    return log && file_lock(log, LOCK_EX, error) && file_rename(path, batch, error);
 }
 
 bool ingest_log_take(const char *ingest_path, uint64_t absorbed, GMappedFile **batch, Error *error)

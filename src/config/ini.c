@@ -57,6 +57,17 @@ static Slice take_line(Reader *reader)
     return trim(line);
 }
 
+char **ini_lines(const char *text)
+{
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    for (Reader reader = {.rest = slice_of(text)}; reader.rest.length;) {
+        Slice line = take_line(&reader);
+        g_autofree char *copy = g_strndup(line.data, line.length);
+        g_strv_builder_add(lines, copy);
+    }
+    return g_strv_builder_end(lines);
+}
+
 static bool is_comment(Slice line)
 {
     return line.length == 0 || line.data[0] == '#' || line.data[0] == ';';

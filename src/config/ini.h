@@ -21,5 +21,8 @@ typedef struct {
 /* Accepts a BOM and any line end. `file` is only for errors. */
 bool ini_read(Arena *arena, const char *file, Slice text, Ini *ini, Error *error);
 
+/* Every line, trimmed as ini_read does; g_strfreev them. */
+char **ini_lines(const char *text);
+
 /* true, yes, on or 1; false, no, off or 0; in any letter case. False if it is none of them. */
 bool ini_parse_bool(const char *text, bool *value);

@@ -215,16 +215,21 @@ unsigned settings_queue_jobs(const Settings *settings, const char *queue)
     return choice ? (unsigned)g_ascii_strtoull(choice->value, NULL, 10) : 1;
 }
 
+bool settings_name_secret(const char *text)
+{
+    static const char *const marks[] = {"pass",    "secret",  "token",       "credential",        "jaas",
+                                        "key.pem", "ssl_key", "account.key", "oauthbearer.config"};
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        if (strcasestr(text, marks[i]))
+            return true;
+    return false;
+}
+
 bool setting_is_secret(SettingPair pair)
 {
-    static const char *const marks[] = {"pass", "secret",  "token",   "credential",
-                                        "jaas", "key.pem", "ssl_key", "oauthbearer.config"};
-    g_autofree char *key = g_ascii_strdown(pair.key, -1);
-    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
-        if (strstr(key, marks[i]))
-            return *pair.value != '\0';
-    /* A URL may carry a login. */
-    return g_str_equal(key, "mail.host") && strchr(pair.value, '@');
+    g_autofree char *hidden = text_hide_passwords(g_strdup(pair.value));
+    return (*pair.value && settings_name_secret(pair.key)) || !g_str_equal(hidden, pair.value) ||
+           (g_str_equal(pair.key, "mail.host") && strchr(pair.value, '@'));
 }
 
 static void show_choice(GString *text, const Choice *choice)
@@ -274,24 +279,43 @@ char *settings_template(bool is_global)
     return g_string_free(text, false);
 }
 
-static const Choice *first_changed_privilege(const Layers *layers, const Layers *other)
+/* Whether the line that made `choice` in `text` stands in `other` too. */
+static bool has_line(const char *other, const Choice *choice, const char *text)
 {
-    for (const Choice *choice = layers->choices; choice < layers->choices + layers->choice_count; choice++) {
-        const Choice *twin = find_choice(other, choice->key);
-        if (choice->row && (choice->row->flags & SETTING_PRIVILEGED) &&
-            (!twin || !g_str_equal(twin->value, choice->value) || g_strcmp0(twin->file, choice->file) != 0))
-            return choice;
-    }
-    return NULL;
+    g_auto(GStrv) lines = ini_lines(text), others = ini_lines(other);
+    return g_strv_contains((const char *const *)others, lines[choice->line - 1]);
 }
 
-bool settings_keep_privileges(const Settings *settings, const Settings *trusted, Error *error)
+static bool is_privilege(const Choice *choice)
 {
-    const Choice *changed = first_changed_privilege(layers_of(settings), layers_of(trusted));
-    const Choice *choice = changed ? changed : first_changed_privilege(layers_of(trusted), layers_of(settings));
-    if (!choice)
-        return true;
-    error_set(error, ERROR_DENIED, "only the mounting user may change \"%s\"", choice->key);
-    error_hint(error, "undo that change, or ask them to make it");
-    return changed && changed->file ? error_place(error, changed->file, changed->line) : false;
+    return choice->file && choice->row && (choice->row->flags & SETTING_PRIVILEGED);
+}
+
+static bool refuse_privilege(const char *verb, const Choice *choice, uint64_t line, Error *error)
+{
+    error_set(error, ERROR_DENIED, "only the mounting user may %s \"%s\"", verb, choice->key);
+    error_hint(error, "another user did; undo it and save, and then the mounting user can make the change");
+    return error_place(error, choice->file, line);
+}
+
+/* It goes by the lines of `theirs`, which need not be valid. */
+bool settings_keep_privileges(const SettingsLayer *override, const char *trusted, const char *theirs, Error *error)
+{
+    AUTO_SETTINGS *now = settings_new(NULL, override, error);
+    AUTO_SETTINGS *before = now ? settings_new(NULL, &(SettingsLayer){override->file, trusted}, error) : NULL;
+    if (!before)
+        return false;
+    for (size_t i = 0; i < layers_of(now)->choice_count; i++) {
+        const Choice *choice = &layers_of(now)->choices[i], *twin = find_choice(layers_of(before), choice->key);
+        bool is_changed = !twin || !twin->file || !g_str_equal(twin->value, choice->value);
+        if (is_privilege(choice) && is_changed && has_line(theirs, choice, override->text))
+            return refuse_privilege("change", choice, choice->line, error);
+    }
+    for (size_t i = 0; i < layers_of(before)->choice_count; i++) {
+        const Choice *choice = &layers_of(before)->choices[i], *twin = find_choice(layers_of(now), choice->key);
+        if (is_privilege(choice) && (!twin || !twin->file) &&
+            (!has_line(theirs, choice, trusted) || has_line(override->text, choice, trusted)))
+            return refuse_privilege("remove", choice, 0, error);
+    }
+    return true;
 }

@@ -105,5 +105,9 @@ char *settings_effective(const Settings *settings);
 /* A new config.ini, which lists every key with its default in comments, or a new override.ini; g_free it. */
 char *settings_template(bool is_global);
 
-/* Fails, naming the line, if a key that only the store's owner may change differs between the two. */
-bool settings_keep_privileges(const Settings *settings, const Settings *trusted, Error *error);
+/* Of three versions of override.ini: fails, naming the line, if a key that only the store's owner may change differs
+ * from `trusted` in `override`, and that difference is already in `theirs`, which another user wrote. */
+bool settings_keep_privileges(const SettingsLayer *override, const char *trusted, const char *theirs, Error *error);
+
+/* Whether the text of an INI file, comments included, names a key that may hold a password. */
+bool settings_name_secret(const char *text);

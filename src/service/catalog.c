@@ -21,7 +21,7 @@ static bool judge_config(G_GNUC_UNUSED void *entry, const Document *document, co
 static bool judge_override(G_GNUC_UNUSED void *entry, const Document *document, const char *text, Error *error)
 {
     AUTO_SETTINGS *settings = settings_new(NULL, &(SettingsLayer){document->name, text}, error);
-    return settings && guest_judge_settings(document, text, settings, error);
+    return settings && guest_judge_settings(document, text, error);
 }
 
 static bool judge_definition(void *entry, const Document *document, const char *text, Error *error)
@@ -31,9 +31,9 @@ static bool judge_definition(void *entry, const Document *document, const char *
     return definition && guest_judge_definition(entry, text, definition, error);
 }
 
-char *catalog_data_path(const CuboidfsStore *store, const char *name)
+char *catalog_data_path(const CuboidfsStore *store, const char *name, const char *part)
 {
-    return g_build_filename(store->data_path, "cubes", name, "data", NULL);
+    return g_build_filename(store->data_path, "cubes", name, part, NULL);
 }
 
 static Entry *entry_new(CuboidfsStore *store, const char *name)
@@ -49,11 +49,11 @@ static Entry *entry_new(CuboidfsStore *store, const char *name)
     }
     g_autofree char *override = g_build_filename("cubes", name, "override.ini", NULL);
     g_autofree char *definition = g_build_filename("cubes", name, "cube.ini", NULL);
-    g_autofree char *data = catalog_data_path(store, name);
+    g_autofree char *data = catalog_data_path(store, name, "data");
     document_open(&entry->documents[FILE_SETTINGS], store, override, judge_override, entry);
     document_open(&entry->documents[FILE_DEFINITION], store, definition, judge_definition, entry);
     entry->path = g_build_filename(store->path, "cubes", name, NULL);
-    entry->ingest_path = g_build_filename(store->data_path, "cubes", name, "ingest", NULL);
+    entry->ingest_path = catalog_data_path(store, name, "ingest");
     entry->folder = folder_new(data, store->budget);
     entry->wanted = wanted_log_new();
     entry->has_backlog = ingest_is_pending(entry->ingest_path);

@@ -88,8 +88,8 @@ GPtrArray *catalog_views(CuboidfsStore *store, ViewTiming timing);
  * need another look though no event says so. */
 View *entry_tend(Entry *entry, bool *is_unsettled);
 
-/* The folder with a cube's stored files; g_free it. */
-char *catalog_data_path(const CuboidfsStore *store, const char *name);
+/* .cuboidfs/cubes/NAME/PART; g_free it. */
+char *catalog_data_path(const CuboidfsStore *store, const char *name, const char *part);
 
 /* Makes an entry for each cube that the top level lists. */
 void catalog_discover(const View *top);

@@ -18,7 +18,7 @@ static void note_damage(void *context, G_GNUC_UNUSED const char *name, const Err
 static bool check_cube(CuboidfsRequest *request, const char *name, Check *check, Error *error)
 {
     CuboidfsStore *store = request->store;
-    g_autofree char *path = catalog_data_path(store, name);
+    g_autofree char *path = catalog_data_path(store, name, "data");
     g_autoptr(Folder) folder = folder_new(path, store->budget);
     g_autoptr(Task) task = task_new(&(TaskOptions){.parent_budget = store->budget});
     Work work = {.kind = WORK_QUERY, .task = task, .request = request, .cube = name, .text = "check"};

@@ -120,15 +120,22 @@ static bool run_cancel(Command *command, CuboidfsRight right, Error *error)
     return error_hint(error, "running.csv lists the ids");
 }
 
-static bool run_create(Command *command, G_GNUC_UNUSED CuboidfsRight right, Error *error)
+static bool run_create(Command *command, CuboidfsRight right, Error *error)
 {
     g_autofree char *words = g_strdup(command->argument);
     char *path = words;
     const char *name = take_word(&path);
-    if (*path)
-        return cube_create(command->request, name, path, error);
-    error_set(error, ERROR_INVALID, "\"create\" needs a source after the name");
-    return error_hint(error, "write: create NAME PATH");
+    if (!*path || strstr(path, "://")) {
+        error_set(error, ERROR_INVALID, "\"create\" needs a file, a folder or a glob after the name");
+        return error_hint(error, "write: create NAME PATH");
+    }
+    Command job = *command;
+    job.cube = name;
+    job.argument = path;
+    bool is_done = cube_make(command->request, name, error) && run_job(&job, right, error);
+    /* The cube is gone again, and with it a guest's right to see the failures of its jobs. */
+    command->is_logged = job.is_logged && !request_is_guest(command->request);
+    return is_done;
 }
 
 static bool run_shutdown(Command *command, G_GNUC_UNUSED CuboidfsRight right, Error *error)

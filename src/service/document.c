@@ -102,19 +102,19 @@ static bool set_fault(Document *document, Error *fault)
 
 static DocumentState keep_if_settled(Document *document, bool is_open)
 {
-    if (document->fault || g_strcmp0(document->seen, document->kept) == 0) {
-        document->doubted_since_us = 0;
-        return DOCUMENT_SETTLED;
-    }
-    if (is_open || (!document->seen && !has_doubted_for(document, MISSING_SETTLES_US)))
+    bool keeps = document->awaits_keeping && !document->fault;
+    if (keeps && (is_open || (!document->seen && !has_doubted_for(document, MISSING_SETTLES_US))))
         return DOCUMENT_UNSETTLED;
+    document->doubted_since_us = 0;
+    if (!keeps)
+        return DOCUMENT_SETTLED;
+    document->awaits_keeping = false;
     g_free(document->kept);
     document->kept = g_strdup(document->seen);
-    document->doubted_since_us = 0;
     /* If it cannot be saved, it is still kept for as long as this process lives. */
     Error ignored;
-    if (!document->store->options.read_only)
-        text_file_save(document->kept_path, document->kept, &ignored);
+    if (!document->store->options.read_only && text_file_save(document->kept_path, document->kept, &ignored))
+        guest_forget(document);
     return DOCUMENT_SETTLED;
 }
 
@@ -137,6 +137,7 @@ DocumentState document_refresh(Document *document, bool *changed)
         g_free(document->seen);
         document->seen = g_steal_pointer(&text);
         document->is_unreadable = false;
+        document->awaits_keeping = true;
         *changed = true;
     }
     return keep_if_settled(document, is_open);

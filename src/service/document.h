@@ -25,6 +25,7 @@ struct Document {
     char *kept;   /* the last valid version, or NULL */
     Error *fault; /* why `seen` is invalid, or NULL */
     bool is_unreadable;
+    bool awaits_keeping; /* `seen` is new and valid */
     int64_t doubted_since_us;
 
     _Atomic uint64_t event_count;

@@ -5,11 +5,9 @@
 #include "build/ingest.h"
 #include "service/access.h"
 #include "service/guest.h"
-#include "service/job_work.h"
 #include "service/journal.h"
 #include "service/result.h"
 #include "service/saved.h"
-#include "service/work.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -62,10 +60,11 @@ static bool check_no_old_data(CuboidfsRequest *request, const char *name, Error 
 {
     if (!request_is_guest(request))
         return true;
-    g_autofree char *path = catalog_data_path(request->store, name);
+    g_autofree char *path = catalog_data_path(request->store, name, "data");
+    g_autofree char *ingest_path = catalog_data_path(request->store, name, "ingest");
     g_autoptr(Folder) folder = folder_new(path, request->store->budget);
     g_autoptr(Cube) cube = cube_open(folder, name, request->store->budget, error);
-    return (!cube && error->code == ERROR_NOT_BUILT) ||
+    return (!cube && error->code == ERROR_NOT_BUILT && !ingest_is_pending(ingest_path)) ||
            access_check_owner(request, "use the name of a cube whose data is still stored", error);
 }
 
@@ -96,37 +95,45 @@ static bool make_folder(CuboidfsStore *store, const char *name, Error *error)
            text_file_save(override_path, override, error);
 }
 
+bool cube_make(CuboidfsRequest *request, const char *name, Error *error)
+{
+    return check_makeable(request, name, error) && make_folder(request->store, name, error);
+}
+
 bool cuboidfs_cube_make(CuboidfsRequest *request, const char *cube, CuboidfsError *error)
 {
-    return (check_makeable(request, cube, error) && make_folder(request->store, cube, error)) ||
-           request_fail(request, error);
+    return cube_make(request, cube, error) || request_fail(request, error);
 }
 
-static char *draft(CuboidfsRequest *request, const char *name, const char *path, Error *error)
+static bool check_unedited(const Entry *entry, Error *error)
 {
-    CuboidfsStore *store = request->store;
+    g_autofree char *text = NULL;
+    return text_file_load(entry->documents[FILE_DEFINITION].path, &text, error) &&
+           (g_strcmp0(text, definition_template()) == 0 ||
+            error_set(error, ERROR_EXISTS, "cube.ini was changed before its draft was ready, and stays as it is"));
+}
+
+bool cube_draft(Entry *entry, uid_t uid, const char *path, Task *task, Error *error)
+{
+    CuboidfsStore *store = entry->store;
+    CuboidfsRequest request = {.store = store, .uid = uid};
     g_autoptr(View) top = entry_view(store->top, VIEW_SAVED);
-    g_autoptr(Task) task = build_task_new(top, store->options.serve);
     g_autoptr(Arena) arena = arena_new(NULL);
-    const char *const *roots = request_is_guest(request) ? guest_roots(store, top->settings, arena) : NULL;
-    Work work = {.kind = WORK_QUERY, .task = task, .request = request, .text = arena_printf(arena, "create %s", name)};
-    if (!work_begin(store, &work, error))
-        return NULL;
-    char *text = draft_definition(store->path, path, roots, task, error);
-    work_end(store, &work);
-    return text;
+    const char *const *roots = request_is_guest(&request) ? guest_roots(store, top->settings, arena) : NULL;
+    g_autofree char *text = draft_definition(store->path, path, roots, task, error);
+    const Document *document = &entry->documents[FILE_DEFINITION];
+    if (!text || !cuboidfs_edit_begin(&request, document->name, error))
+        return false;
+    bool is_saved = check_unedited(entry, error) && text_file_save(document->path, text, error);
+    cuboidfs_edit_end(&request);
+    return is_saved;
 }
 
-bool cube_create(CuboidfsRequest *request, const char *name, const char *path, Error *error)
+void cube_unmake(Entry *entry)
 {
-    g_autofree char *text = check_makeable(request, name, error) ? draft(request, name, path, error) : NULL;
-    g_autofree char *file = g_build_filename("cubes", name, "cube.ini", NULL);
-    g_autofree char *whole = g_build_filename(request->store->path, file, NULL);
-    if (!text || !make_folder(request->store, name, error) || !cuboidfs_edit_begin(request, file, error))
-        return false;
-    bool is_saved = text_file_save(whole, text, error);
-    cuboidfs_edit_end(request);
-    return is_saved;
+    Error ignored;
+    if (check_unedited(entry, &ignored))
+        cube_remove(entry, &ignored);
 }
 
 bool cube_remove(Entry *entry, Error *error)
@@ -156,12 +163,15 @@ bool cuboidfs_permits_rename(CuboidfsRequest *request, const char *cube, Cuboidf
     return request_fail(request, error);
 }
 
-/* A definition or its backup may hold a database's password. */
-static bool has_secrets(const View *view)
+/* Whether a cube's readers may see this file of it. A backup or an invalid version may hold any password. */
+static bool is_public(const View *view, const char *name)
 {
-    const char *definition = view->texts[FILE_DEFINITION];
-    return view->settings->source_conf.count || view->settings->spark.conf.count ||
-           (definition && strcasestr(definition, "postgres"));
+    EditableFile file = g_str_equal(name, "cube.ini") ? FILE_DEFINITION : FILE_SETTINGS;
+    const char *text = view->texts[file] ? view->texts[file] : "";
+    if (view->faults[file] || strstr(text, "://"))
+        return false;
+    return file == FILE_DEFINITION ? !strcasestr(text, "postgres")
+                                   : g_str_equal(name, "override.ini") && !settings_name_secret(text);
 }
 
 static bool permits_guest(CuboidfsRequest *request, const Location *location, CuboidfsRight right, Error *error)
@@ -175,7 +185,7 @@ static bool permits_guest(CuboidfsRequest *request, const Location *location, Cu
     if (location->is_query)
         return access_allows(request, view, right) ||
                error_set(error, ERROR_DENIED, "saved queries need access.read in config.ini");
-    return !has_secrets(view) || cuboidfs_permits(request, location->cube, CUBOIDFS_EDIT, error);
+    return is_public(view, location->file) || cuboidfs_permits(request, location->cube, CUBOIDFS_EDIT, error);
 }
 
 /* Editors may finish a save during a shutdown. */

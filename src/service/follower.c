@@ -23,11 +23,11 @@ typedef struct {
     Feed *feed;
 } Follower;
 
-static bool absorb(const View *view, const Feed *feed, CuboidfsRequest *request, Error *error)
+static bool absorb(const View *view, const Feed *feed, Error *error)
 {
     Entry *entry = view->entry;
     g_autoptr(Task) task = build_task_new(view, false);
-    Work work = {.kind = WORK_STREAM, .task = task, .request = request};
+    Work work = {.kind = WORK_STREAM, .task = task};
     if (!work_begin(entry->store, &work, error))
         return false;
     BuildRequest build = {
@@ -47,7 +47,7 @@ static void note_failure(Entry *entry, Error *error)
         journal_note(entry->store, entry->name, error);
 }
 
-View *follower_clear_backlog(CuboidfsRequest *request, View *view)
+View *follower_clear_backlog(View *view)
 {
     Entry *entry = view->entry;
     CuboidfsStore *store = entry->store;
@@ -56,7 +56,7 @@ View *follower_clear_backlog(CuboidfsRequest *request, View *view)
     Error error;
     bool is_mine = view->cube && !store->options.read_only && !presence_has_others(store) &&
                    !jobs_are_active(store->jobs, entry->name);
-    if (is_mine && !absorb(view, NULL, request, &error))
+    if (is_mine && !absorb(view, NULL, &error))
         note_failure(entry, &error);
     entry->has_backlog = false;
     view_unref(view);
@@ -70,7 +70,7 @@ static bool has_ingested_rows(const View *view)
 
 static bool follow_ingest(G_GNUC_UNUSED Follower *follower, const View *view, Error *error)
 {
-    return absorb(view, NULL, NULL, error);
+    return absorb(view, NULL, error);
 }
 
 static bool has_topic(const View *view)
@@ -92,7 +92,7 @@ static bool join_topic(Follower *follower, const View *view)
 {
     Error ignored;
     CuboidfsStore *store = view->entry->store;
-    g_autofree char *path = g_build_filename(store->data_path, "cubes", view->entry->name, "topic.lock", NULL);
+    g_autofree char *path = catalog_data_path(store, view->entry->name, "topic.lock");
     g_autoptr(File) lock = file_open_locked(path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, &ignored);
     g_autoptr(Task) task = build_task_new(view, false);
     follower->listening = (Work){.kind = WORK_LISTENING, .task = task};
@@ -109,7 +109,7 @@ static bool follow_topic(Follower *follower, const View *view, Error *error)
     if (!has_topic(view) || (!follower->feed && !join_topic(follower, view)))
         return true;
     if (feed_wait(follower->feed, view->cube, view->settings, ROUND_US / 1000, &has_news, error))
-        return !has_news || absorb(view, follower->feed, NULL, error);
+        return !has_news || absorb(view, follower->feed, error);
     leave_topic(follower);
     return false;
 }

@@ -15,4 +15,4 @@ char *follower_error(Entry *entry);
 
 /* Absorbs the rows that a dead engine left in the log, so that the first answer has them. Takes the view, and returns
  * the current one. */
-View *follower_clear_backlog(CuboidfsRequest *request, View *view);
+View *follower_clear_backlog(View *view);

@@ -93,24 +93,31 @@ void guest_edit_end(GuestEdit *edit)
     g_free(edit);
 }
 
-static bool is_by_guest(const Document *document, const char *text)
+/* What a guest last left in the file, or NULL. If that is not known, all of `text` is taken for theirs. */
+static char *guest_text(const Document *document, const char *text)
 {
     Error ignored;
-    g_autofree char *record = record_path(document, ""), *flag = flag_path(document), *recorded = NULL;
+    g_autofree char *record = record_path(document, ""), *flag = flag_path(document);
+    char *recorded = NULL;
     if (!g_file_test(flag, G_FILE_TEST_EXISTS))
-        return !text_file_load(record, &recorded, &ignored) || g_strcmp0(recorded, text) == 0;
+        return text_file_load(record, &recorded, &ignored) ? recorded : g_strdup(text);
     if (!document->store->options.read_only)
         record_text(document, NULL);
-    return true;
+    return g_strdup(text);
 }
 
-bool guest_judge_settings(const Document *document, const char *text, const Settings *settings, Error *error)
+void guest_forget(const Document *document)
 {
-    if (!is_by_guest(document, text))
-        return true;
-    AUTO_SETTINGS *trusted =
-        settings_new(NULL, &(SettingsLayer){document->name, document->kept ? document->kept : ""}, error);
-    return trusted && settings_keep_privileges(settings, trusted, error);
+    Error ignored;
+    g_autofree char *record = record_path(document, "");
+    file_remove(record, &ignored);
+}
+
+bool guest_judge_settings(const Document *document, const char *text, Error *error)
+{
+    g_autofree char *theirs = guest_text(document, text);
+    return !theirs || settings_keep_privileges(&(SettingsLayer){document->name, text},
+                                               document->kept ? document->kept : "", theirs, error);
 }
 
 /* The fact's source comes first, then each lookup's. */
@@ -121,19 +128,39 @@ static const SourceSpec *source_at(const Definition *definition, size_t index)
     return index ? &definition->lookups[index - 1].source : &definition->source;
 }
 
-static bool is_same_place(const SourceSpec *a, const SourceSpec *b)
+/* The keys that say where a source is. */
+static const size_t place_keys[] = {offsetof(SourceSpec, path), offsetof(SourceSpec, kafka),
+                                    offsetof(SourceSpec, topic), offsetof(SourceSpec, postgres),
+                                    offsetof(SourceSpec, query)};
+
+static const char *place_value(const SourceSpec *source, size_t key)
 {
-    return g_strcmp0(a->path, b->path) == 0 && g_strcmp0(a->kafka, b->kafka) == 0 &&
-           g_strcmp0(a->topic, b->topic) == 0 && g_strcmp0(a->postgres, b->postgres) == 0 &&
-           g_strcmp0(a->query, b->query) == 0;
+    return G_STRUCT_MEMBER(const char *, source, place_keys[key]);
 }
 
-static bool reads_already(const Definition *definition, const SourceSpec *source)
+/* One bit for each key that differs. */
+static unsigned differences(const SourceSpec *a, const SourceSpec *b)
 {
-    for (size_t i = 0; source_at(definition, i); i++)
-        if (is_same_place(source_at(definition, i), source))
-            return true;
-    return false;
+    unsigned bits = 0;
+    for (size_t key = 0; key < G_N_ELEMENTS(place_keys); key++)
+        bits |= (unsigned)(g_strcmp0(place_value(a, key), place_value(b, key)) != 0) << key;
+    return bits;
+}
+
+/* Whether it is a trusted source but for values that the guest did not write. It goes by the guest's bare text, which
+ * need not parse, and in which quotes may be doubled. */
+static bool is_owners(const SourceSpec *source, const Definition *trusted, const char *theirs)
+{
+    unsigned written = 0, missing = 0;
+    for (size_t key = 0; key < G_N_ELEMENTS(place_keys); key++) {
+        const char *value = place_value(source, key);
+        written |= (unsigned)(value && (strstr(theirs, value) || strchr(value, '"'))) << key;
+        missing |= (unsigned)!value << key;
+    }
+    bool is_found = !written;
+    for (size_t i = 0; source_at(trusted, i); i++)
+        is_found |= !(differences(source, source_at(trusted, i)) & (written | missing));
+    return is_found;
 }
 
 static bool note_path(const Entry *entry, const char *path, Error *error)
@@ -152,14 +179,15 @@ static bool judge_new_source(const Entry *entry, const Definition *definition, c
     if (!source->kafka && !source->postgres)
         return !source->path || note_path(entry, source->path, error);
     error_set(error, ERROR_DENIED, "only the mounting user may add or change a source on a server");
-    error_hint(error, "undo that change, or ask them to make it");
+    error_hint(error, "another user wrote this; undo it and save, and then the mounting user can make the change");
     return error_place(error, definition->file, source->line);
 }
 
 bool guest_judge_definition(Entry *entry, const char *text, const Definition *definition, Error *error)
 {
     const Document *document = &entry->documents[FILE_DEFINITION];
-    if (!is_by_guest(document, text))
+    g_autofree char *theirs = guest_text(document, text);
+    if (!theirs)
         return true;
     g_autoptr(Arena) arena = arena_new(NULL);
     const Definition *trusted =
@@ -167,7 +195,7 @@ bool guest_judge_definition(Entry *entry, const char *text, const Definition *de
     if (!trusted)
         return false;
     for (size_t i = 0; source_at(definition, i); i++)
-        if (!reads_already(trusted, source_at(definition, i)) &&
+        if (!is_owners(source_at(definition, i), trusted, theirs) &&
             !judge_new_source(entry, definition, source_at(definition, i), error))
             return false;
     return true;

@@ -8,6 +8,7 @@
 struct CuboidfsIngest {
     Entry *entry;
     IngestWriter *writer;
+    uid_t uid;
 };
 
 CuboidfsIngest *cuboidfs_ingest_open(CuboidfsRequest *request, const char *cube, CuboidfsError *error)
@@ -17,7 +18,7 @@ CuboidfsIngest *cuboidfs_ingest_open(CuboidfsRequest *request, const char *cube,
                                : NULL;
     IngestWriter *writer = view ? ingest_open(view->entry->ingest_path, error) : NULL;
     if (writer)
-        return g_memdup2(&(CuboidfsIngest){view->entry, writer}, sizeof(CuboidfsIngest));
+        return g_memdup2(&(CuboidfsIngest){view->entry, writer, request->uid}, sizeof(CuboidfsIngest));
     request_fail(request, error);
     return NULL;
 }
@@ -32,6 +33,9 @@ static bool conclude(const CuboidfsIngest *ingest, bool is_done, const Error *er
 
 bool cuboidfs_ingest_write(CuboidfsIngest *ingest, const void *data, size_t bytes, CuboidfsError *error)
 {
+    CuboidfsRequest request = {.store = ingest->entry->store, .uid = ingest->uid};
+    if (request_is_guest(&request) && !cuboidfs_permits(&request, ingest->entry->name, CUBOIDFS_BUILD, error))
+        return request_fail(&request, error);
     ingest->entry->store->counters.ingested_bytes += bytes;
     return conclude(ingest, ingest_write(ingest->writer, (Slice){data, bytes}, error), error);
 }

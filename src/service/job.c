@@ -1,9 +1,12 @@
 /* The life of a job that this engine runs: it waits for its turn, works, records how it ended, and sends its mail. */
 #include "service/access.h"
+#include "service/files.h"
 #include "service/job_table.h"
 #include "service/job_work.h"
 #include "service/journal.h"
 #include "service/mail.h"
+#include "service/presence.h"
+#include "service/watcher.h"
 #include "service/work.h"
 
 #include <syslog.h>
@@ -26,6 +29,10 @@ typedef struct {
     unsigned slots;
 } Queue;
 
+typedef struct {
+    Queue build, source;
+} Queues;
+
 /* Its thread frees it. `job`, `file` and `outcome` need the jobs' lock. */
 struct OwnJob {
     Jobs *jobs;
@@ -35,7 +42,7 @@ struct OwnJob {
     Entry *entry;
     JobRecord asked; /* as it was submitted */
     const Settings *settings;
-    Queue queues[2];
+    Queues queues;
     Work work;
     JobLog log;
     int64_t recorded_us;
@@ -56,35 +63,51 @@ static void record(OwnJob *own)
 
 static bool waits_in(const OwnJob *own, const char *queue)
 {
-    return g_str_equal(own->queues[0].name, queue) || g_str_equal(own->queues[1].name, queue);
+    return g_str_equal(own->queues.build.name, queue) || g_str_equal(own->queues.source.name, queue);
 }
 
-static bool follows_job_of_its_cube(const OwnJob *own)
+static bool follows_job_of_its_cube(const Jobs *jobs, const Job *job)
 {
-    for (Job **other = (Job **)own->jobs->all->pdata; *other != own->job; other++)
-        if ((*other)->own && (*other)->own->entry == own->entry)
+    /* Between two engines' jobs the cube's lock decides, so that a paused engine holds nothing up. */
+    bool is_on_offer = !*job->record.server;
+    for (Job **other = (Job **)jobs->all->pdata; *other != job; other++)
+        if (!job_is_over(&(*other)->record) && ((*other)->own || (*other)->is_offered || is_on_offer) &&
+            g_str_equal((*other)->record.cube, job->record.cube))
             return true;
     return false;
 }
 
 /* An earlier job has the first claim to a slot, unless it must wait for its cube anyway. */
-static bool has_slot(const OwnJob *own, const Queue *queue)
+static bool has_slot(const Jobs *jobs, const Job *job, const Queue *queue)
 {
     unsigned taken = 0;
-    for (unsigned i = 0; *queue->name && i < own->jobs->all->len; i++) {
-        const Job *other = own->jobs->all->pdata[i];
+    for (unsigned i = 0; *queue->name && i < jobs->all->len; i++) {
+        const Job *other = jobs->all->pdata[i];
         if (other->own && waits_in(other->own, queue->name))
             taken += other->record.state == JOB_RUNNING ||
-                     (other->record.id < own->asked.id && !follows_job_of_its_cube(other->own));
+                     (other->record.id < job->record.id && !follows_job_of_its_cube(jobs, other));
     }
     return taken < queue->slots;
+}
+
+static Queues queues_of(const Job *job, const Settings *settings)
+{
+    const char *source_queue = job_kind(job->record.verb)->reads_sources ? settings->source_queue : "";
+    return (Queues){{settings->build.queue, settings_queue_jobs(settings, settings->build.queue)},
+                    {source_queue, settings_queue_jobs(settings, source_queue)}};
+}
+
+static bool has_turn(const Jobs *jobs, const Job *job, Queues queues)
+{
+    return !follows_job_of_its_cube(jobs, job) && has_slot(jobs, job, &queues.build) &&
+           has_slot(jobs, job, &queues.source);
 }
 
 static bool wait_for_turn(OwnJob *own, Error *error)
 {
     Jobs *jobs = own->jobs;
     LOCK_SCOPE(&jobs->lock);
-    while (follows_job_of_its_cube(own) || !has_slot(own, &own->queues[0]) || !has_slot(own, &own->queues[1])) {
+    while (!has_turn(jobs, own->job, own->queues)) {
         condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + POLL_US);
         if (!task_check(own->work.task, error) || !store_check_open(jobs->store, error))
             return false;
@@ -187,18 +210,18 @@ static void *run(void *argument)
     OwnJob *own = argument;
     CuboidfsStore *store = own->jobs->store;
     const JobRecord *asked = &own->asked;
-    JobOrder order = {
-        .kind = job_kind(asked->verb), .argument = *asked->argument ? asked->argument : NULL, .force = asked->force};
     g_autofree char *user = user_name(store, (uid_t)asked->uid);
     job_log_line(&own->log, "%s %s%s%s, for %s, in the queue \"%s\" of %s", asked->verb, asked->cube,
-                 order.argument ? " " : "", asked->argument, user, own->queues[0].name, store->server);
+                 *asked->argument ? " " : "", asked->argument, user, own->queues.build.name, store->server);
     Error error;
     bool is_done = wait_for_turn(own, &error);
     int64_t started_us = g_get_monotonic_time();
     if (store->options.serve)
         task_enter_background();
-    is_done = is_done && job_work(own->entry, &order, own->work.task,
+    is_done = is_done && job_work(own->entry, asked, own->work.task,
                                   (BuildObserver){observe_line, observe_step, observe_progress, own}, &error);
+    if (!is_done && job_kind(asked->verb)->makes_cube)
+        cube_unmake(own->entry);
     conclude(own, started_us, is_done ? NULL : &error);
     work_end_with_task(store, &own->work);
     own_free(own);
@@ -207,17 +230,14 @@ static void *run(void *argument)
 
 static OwnJob *own_new(Jobs *jobs, Job *job, const View *view)
 {
-    const Settings *settings = settings_ref(view->settings);
-    const char *source_queue = job_kind(job->record.verb)->reads_sources ? settings->source_queue : "";
     OwnJob *own = g_new(OwnJob, 1);
     *own = (OwnJob){
         .jobs = jobs,
         .job = job,
         .entry = view->entry,
         .asked = job_record_copy(&job->record),
-        .settings = settings,
-        .queues = {{settings->build.queue, settings_queue_jobs(settings, settings->build.queue)},
-                   {source_queue, settings_queue_jobs(settings, source_queue)}},
+        .settings = settings_ref(view->settings),
+        .queues = queues_of(job, view->settings),
         .work = {.kind = WORK_JOB, .task = build_task_new(view, jobs->store->options.serve)},
         .log = job_log_open(jobs->store, job->record.id),
     };
@@ -244,15 +264,20 @@ static bool start(Jobs *jobs, Job *job, const View *view, File *file, Error *err
 
 bool job_resume(Jobs *jobs, Job *job, File *file, Error *error)
 {
-    g_autoptr(File) held = file;
     g_autoptr(View) view = catalog_view(jobs->store, job->record.cube, VIEW_NOW, error);
-    job->may_resume = false;
     if (!view)
         return false;
+    if (!*job->record.server && !has_turn(jobs, job, queues_of(job, view->settings))) {
+        file_close(file);
+        return true;
+    }
+    job->may_resume = false;
     job->record.state = JOB_QUEUED;
     job->record.permille = 0;
     set_text(&job->record.server, jobs->store->server);
-    return job_record_append(file, &job->record, error) && start(jobs, job, view, g_steal_pointer(&held), error);
+    job_record_append(file, &job->record, error);
+    start(jobs, job, view, file, error);
+    return true;
 }
 
 void job_stop(Job *job)
@@ -264,7 +289,7 @@ static bool check_room(const Jobs *jobs, Error *error)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < jobs->all->len; i++)
-        count += ((const Job *)jobs->all->pdata[i])->own != NULL;
+        count += !job_is_over(&((const Job *)jobs->all->pdata[i])->record);
     return count < UNFINISHED_JOBS_MAX ||
            error_set(error, ERROR_LIMIT, "%d jobs are queued or running already", UNFINISHED_JOBS_MAX);
 }
@@ -307,6 +332,22 @@ static bool wait_for_end(const CuboidfsRequest *request, Jobs *jobs, Job *job, E
     return outcome.is_done;
 }
 
+/* A build that nobody waits for, and that would have to queue here, goes to the first engine that has a slot. */
+static bool offer(Jobs *jobs, Job *job, const View *view, const File *file)
+{
+    if (!job_kind(job->record.verb)->reads_sources || has_turn(jobs, job, queues_of(job, view->settings)) ||
+        !presence_has_others(jobs->store))
+        return false;
+    Error ignored;
+    set_text(&job->record.server, "");
+    job_record_append(file, &job->record, &ignored);
+    JobLog log = job_log_open(jobs->store, job->record.id);
+    job_log_line(&log, "left for the first engine that has a slot");
+    job_log_clear(&log);
+    job->is_offered = true;
+    return true;
+}
+
 static Job *submit(const CuboidfsRequest *request, View *taken_view, const JobOrder *order, Error *error)
 {
     g_autoptr(View) view = taken_view;
@@ -323,14 +364,21 @@ static Job *submit(const CuboidfsRequest *request, View *taken_view, const JobOr
     };
     Job *job = NULL;
     File *file = check_room(jobs, error) ? jobs_add(jobs, &record, &job, error) : NULL;
-    return file && start(jobs, job, view, file, error) ? job : NULL;
+    if (!file || !order->nowait || !offer(jobs, job, view, file))
+        return file && start(jobs, job, view, file, error) ? job : NULL;
+    file_close(file);
+    watcher_wake(jobs->store->watcher);
+    return job;
 }
 
 static bool run_order(CuboidfsRequest *request, View *view, const JobOrder *order, Error *error)
 {
     Jobs *jobs = request->store->jobs;
+    Entry *entry = view->entry;
     LOCK_SCOPE(&jobs->lock);
     Job *job = submit(request, view, order, error);
+    if (!job && order->kind->makes_cube)
+        cube_unmake(entry);
     if (!job)
         return request_fail(request, error);
     return order->nowait || wait_for_end(request, jobs, job, error);

@@ -9,7 +9,8 @@ typedef struct {
     const char *name;
     BuildVerb build_verb;
     bool reads_sources; /* it builds the current definition, and its failure is the cube's state */
-    bool removes_cube;
+    bool makes_cube, removes_cube;
+    bool runs_once; /* no other engine takes it up, since nobody can tell what it would hit by then */
 } JobKind;
 
 /* NULL if no job has this verb. */
@@ -32,6 +33,9 @@ void job_cancel(Jobs *jobs, int64_t id);
 
 /* Copies of the records, of every engine's jobs, oldest first: a GArray of JobRecord. `cube` may be NULL for all. */
 GArray *jobs_list(Jobs *jobs, const char *cube);
+
+/* Those that the user may hear of. The jobs of a dropped cube are no business of the next cube with its name. */
+GArray *jobs_visible(CuboidfsRequest *request);
 
 bool jobs_are_active(Jobs *jobs, const char *cube);
 

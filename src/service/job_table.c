@@ -1,5 +1,6 @@
 #include "service/job_table.h"
 
+#include "service/access.h"
 #include "service/job_work.h"
 #include "service/presence.h"
 
@@ -70,14 +71,11 @@ static Job *add(Jobs *jobs, JobRecord record)
     return job;
 }
 
-static void load_through(Jobs *jobs, int64_t last_id)
+static void load_next(Jobs *jobs)
 {
-    for (int64_t id = jobs->last_id + 1; id <= last_id || has_file(jobs, id, "job"); id++) {
-        JobRecord record = {.id = id};
-        if (job_record_load(jobs->store, &record))
-            add(jobs, record);
-        jobs->last_id = id;
-    }
+    JobRecord record = {.id = ++jobs->last_id};
+    if (job_record_load(jobs->store, &record))
+        add(jobs, record);
 }
 
 static int64_t last_id_on_disk(const Jobs *jobs)
@@ -99,18 +97,20 @@ static void load_first(Jobs *jobs)
     jobs->last_id = jobs->store->options.serve ? MAX(last_id - JOBS_KEPT_MAX, 0) : last_id;
     if (last_id > JOBS_KEPT_MAX && !jobs->store->options.read_only)
         remove_files(jobs, last_id - JOBS_KEPT_MAX);
-    load_through(jobs, last_id);
+    while (jobs->last_id < last_id)
+        load_next(jobs);
     jobs->is_loaded = true;
 }
 
-static void give_up(Jobs *jobs, Job *job, const File *file)
+static void give_up(Jobs *jobs, Job *job, const File *file, const char *cause)
 {
     Error ignored;
     JobRecord *record = &job->record;
-    record->state = has_file(jobs, record->id, "cancel") ? JOB_CANCELLED : JOB_FAILED;
+    bool is_cancelled = has_file(jobs, record->id, "cancel");
+    record->state = is_cancelled ? JOB_CANCELLED : JOB_FAILED;
     record->ended_us = g_get_real_time();
     g_free(record->error);
-    record->error = g_strdup_printf("the engine %s ended before the job did; run it again", record->server);
+    record->error = g_strdup(is_cancelled ? "cancelled" : cause);
     if (jobs->store->options.read_only)
         return;
     job_record_append(file, record, &ignored);
@@ -119,35 +119,44 @@ static void give_up(Jobs *jobs, Job *job, const File *file)
     job_log_clear(&log);
 }
 
-/* Nobody can tell whether an order from before this engine's time is still wanted, or what a removal would hit. */
+/* Nobody can tell whether an order is still wanted that was left before any live engine's time. */
 static bool is_worth_resuming(const Jobs *jobs, const Job *job)
 {
     const JobKind *kind = job_kind(job->record.verb);
-    bool has_taker = !jobs->store->options.read_only || presence_has_others(jobs->store);
-    return has_taker && job->may_resume && kind && kind->build_verb != BUILD_PURGE &&
+    bool has_others = presence_has_others(jobs->store);
+    bool is_wanted = job->may_resume || (!*job->record.server && has_others);
+    return (has_others || !jobs->store->options.read_only) && is_wanted && kind && !kind->runs_once &&
            !has_file(jobs, job->record.id, "cancel");
 }
 
 static void follow_foreign(Jobs *jobs, Job *job)
 {
-    Error ignored;
+    Error error;
     g_autoptr(File) file = job_record_claim(jobs->store, job->record.id);
     job_record_load(jobs->store, &job->record);
     if (!file)
         job->may_resume = true;
     if (!file || job_is_over(&job->record))
         return;
-    if (!is_worth_resuming(jobs, job))
-        give_up(jobs, job, file);
-    else if (store_check_writable(jobs->store, &ignored))
-        job_resume(jobs, job, g_steal_pointer(&file), &ignored);
+    if (!is_worth_resuming(jobs, job)) {
+        give_up(jobs, job, file, "its engine ended before the job did; run it again");
+        return;
+    }
+    job->may_resume = true;
+    if (!store_check_writable(jobs->store, &error))
+        return;
+    if (job_resume(jobs, job, file, &error))
+        file = NULL;
+    else
+        give_up(jobs, job, file, error.message);
 }
 
 void jobs_load(Jobs *jobs)
 {
     if (!jobs->is_loaded)
         load_first(jobs);
-    load_through(jobs, 0);
+    while (has_file(jobs, jobs->last_id + 1, "job"))
+        load_next(jobs);
     for (unsigned i = 0; i < jobs->all->len; i++) {
         Job *job = jobs->all->pdata[i];
         if (job->own && has_file(jobs, job->record.id, "cancel"))
@@ -166,11 +175,8 @@ File *jobs_add(Jobs *jobs, const JobRecord *record, Job **job, Error *error)
     File *file = job_record_create(jobs->store, &copy, error);
     if (!file)
         return NULL;
-    for (int64_t id = jobs->last_id + 1; id < copy.id; id++) {
-        JobRecord other = {.id = id};
-        if (job_record_load(jobs->store, &other))
-            add(jobs, other);
-    }
+    while (jobs->last_id + 1 < copy.id)
+        load_next(jobs);
     *job = add(jobs, job_record_copy(&copy));
     return file;
 }
@@ -185,6 +191,22 @@ GArray *jobs_list(Jobs *jobs, const char *cube)
         const Job *job = jobs->all->pdata[i];
         if (!cube || g_str_equal(cube, job->record.cube))
             g_array_append_vals(records, (JobRecord[]){job_record_copy(&job->record)}, 1);
+    }
+    return records;
+}
+
+GArray *jobs_visible(CuboidfsRequest *request)
+{
+    GArray *records = jobs_list(request->store->jobs, NULL);
+    g_autoptr(GHashTable) dropped = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = records->len; i-- > 0;) {
+        const JobRecord *record = &g_array_index(records, JobRecord, i);
+        const JobKind *kind = job_kind(record->verb);
+        if (kind && (kind->removes_cube ? record->state == JOB_DONE : kind->makes_cube && record->state > JOB_DONE))
+            g_hash_table_add(dropped, g_strdup(record->cube));
+        const char *cube = g_hash_table_contains(dropped, record->cube) ? NULL : record->cube;
+        if (!access_may_see(request, cube, (uid_t)record->uid))
+            g_array_remove_index(records, i);
     }
     return records;
 }

@@ -8,10 +8,14 @@
 #include <fcntl.h>
 
 static const JobKind kinds[] = {
-    {"build", BUILD_UPDATE, .reads_sources = true}, {"refresh", BUILD_REFRESH, .reads_sources = true},
-    {"merge", .build_verb = BUILD_MERGE},           {"forget", .build_verb = BUILD_FORGET},
-    {"optimize", .build_verb = BUILD_OPTIMIZE},     {"purge", .build_verb = BUILD_PURGE},
-    {"drop", BUILD_PURGE, .removes_cube = true},
+    {"build", BUILD_UPDATE, .reads_sources = true},
+    {"refresh", BUILD_REFRESH, .reads_sources = true},
+    {"merge", .build_verb = BUILD_MERGE},
+    {"forget", .build_verb = BUILD_FORGET},
+    {"optimize", .build_verb = BUILD_OPTIMIZE},
+    {"purge", BUILD_PURGE, .runs_once = true},
+    {"drop", BUILD_PURGE, .removes_cube = true, .runs_once = true},
+    {"create", .makes_cube = true, .runs_once = true},
 };
 
 const JobKind *job_kind(const char *verb)
@@ -79,33 +83,36 @@ bool build_for(const Entry *entry, const BuildRequest *request, Error *error)
 }
 
 /* The view is let go before the build, so that it keeps no replaced file on the disk. */
-static bool prepare(Entry *entry, const JobOrder *order, Arena *arena, BuildRequest *request, Error *error)
+static bool prepare(Entry *entry, const JobKind *kind, Arena *arena, BuildRequest *request, Error *error)
 {
     g_autoptr(View) view = catalog_view(entry->store, entry->name, VIEW_SAVED, error);
-    if (!view || (order->kind->build_verb != BUILD_PURGE && !view_check_valid(view, error)))
+    if (!view || (kind->build_verb != BUILD_PURGE && !view_check_valid(view, error)))
         return false;
     request->settings = arena_own(arena, (void *)settings_ref(view->settings), (void (*)(void *))settings_unref);
     request->site = view->site;
     if (!guest_confine(entry, view->settings, arena, &request->site, error))
         return false;
     budget_set_limit(task_budget(request->task), view->settings->build.memory_bytes);
-    if (order->kind->build_verb == BUILD_OPTIMIZE) {
+    if (kind->build_verb == BUILD_OPTIMIZE) {
         request->recent = entry->wanted;
         request->saved = arena_own(arena, wanted_log_new(), (void (*)(void *))wanted_log_free);
         saved_note_wanted(entry, request->saved);
     }
-    request->definition = order->kind->reads_sources ? view_definition(view, arena, error) : NULL;
-    return request->definition || !order->kind->reads_sources;
+    request->definition = kind->reads_sources ? view_definition(view, arena, error) : NULL;
+    return request->definition || !kind->reads_sources;
 }
 
-bool job_work(Entry *entry, const JobOrder *order, Task *task, BuildObserver observer, Error *error)
+bool job_work(Entry *entry, const JobRecord *record, Task *task, BuildObserver observer, Error *error)
 {
+    const JobKind *kind = job_kind(record->verb);
+    if (kind->makes_cube)
+        return cube_draft(entry, (uid_t)record->uid, record->argument, task, error);
     g_autoptr(Arena) arena = arena_new(NULL);
-    BuildRequest request = {.verb = order->kind->build_verb,
-                            .argument = order->argument,
-                            .force = order->force,
+    BuildRequest request = {.verb = kind->build_verb,
+                            .argument = *record->argument ? record->argument : NULL,
+                            .force = record->force,
                             .task = task,
                             .observer = observer};
-    return prepare(entry, order, arena, &request, error) && build_for(entry, &request, error) &&
-           (!order->kind->removes_cube || cube_remove(entry, error));
+    return prepare(entry, kind, arena, &request, error) && build_for(entry, &request, error) &&
+           (!kind->removes_cube || cube_remove(entry, error));
 }

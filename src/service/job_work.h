@@ -22,4 +22,4 @@ Task *build_task_new(const View *view, bool background);
 /* Runs the request under the lock that server.lock names. */
 bool build_for(const Entry *entry, const BuildRequest *request, Error *error);
 
-bool job_work(Entry *entry, const JobOrder *order, Task *task, BuildObserver observer, Error *error);
+bool job_work(Entry *entry, const JobRecord *record, Task *task, BuildObserver observer, Error *error);

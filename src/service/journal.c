@@ -71,6 +71,16 @@ void journal_note(CuboidfsStore *store, const char *cube, const Error *error)
         journal_announce(store, LOG_ERR, "%s", text);
 }
 
+void journal_forget_cube(CuboidfsStore *store, const char *cube)
+{
+    LOCK_SCOPE(&store->journal->lock);
+    for (const GList *link = store->journal->lines.head; link; link = link->next) {
+        Line *line = link->data;
+        if (g_strcmp0(line->cube, cube) == 0)
+            g_clear_pointer(&line->cube, g_free);
+    }
+}
+
 bool request_fail(const CuboidfsRequest *request, const Error *error)
 {
     char text[CUBOIDFS_ERROR_TEXT_MAX];

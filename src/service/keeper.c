@@ -18,6 +18,11 @@ static bool notice_job(G_GNUC_UNUSED void *context, const char *name, G_GNUC_UNU
     return !name || !g_str_has_suffix(name, ".log");
 }
 
+static bool notice_departure(void *store, G_GNUC_UNUSED const char *name, G_GNUC_UNUSED uint32_t mask)
+{
+    return ((CuboidfsStore *)store)->has_lost_engine = true;
+}
+
 static bool is_new(const View *view)
 {
     uint64_t tended_version = view->entry->tended_version;
@@ -29,7 +34,7 @@ static bool is_new(const View *view)
 static bool tend(Keeper *keeper)
 {
     CuboidfsStore *store = keeper->store;
-    bool is_unsettled = false;
+    bool is_unsettled = false, has_lost_engine = atomic_exchange(&store->has_lost_engine, false);
     g_autoptr(View) top = entry_tend(store->top, &is_unsettled);
     if (is_new(top))
         catalog_discover(top);
@@ -37,7 +42,7 @@ static bool tend(Keeper *keeper)
     g_autoptr(GPtrArray) entries = catalog_entries(store);
     for (unsigned i = 0; i < entries->len && !keeper->is_stopped; i++) {
         g_autoptr(View) view = entry_tend(entries->pdata[i], &is_unsettled);
-        if (is_new(view))
+        if (is_new(view) || has_lost_engine)
             followers_start(view);
         cache_bytes = MAX(cache_bytes, settings_cache_bytes(view->settings));
     }
@@ -51,6 +56,8 @@ static void *run(void *argument)
     CuboidfsStore *store = keeper->store;
     g_autofree char *jobs = g_build_filename(store->data_path, "jobs", NULL);
     watcher_add(store->watcher, jobs, IN_CREATE | IN_MOVED_TO, notice_job, NULL);
+    g_autofree char *servers = g_build_filename(store->data_path, "servers", NULL);
+    watcher_add(store->watcher, servers, IN_CLOSE_WRITE, notice_departure, store);
     while (!keeper->is_stopped)
         watcher_wait(store->watcher, tend(keeper) ? RETRY_MS : -1);
     return NULL;

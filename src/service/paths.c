@@ -25,7 +25,7 @@ static View *answering_view(CuboidfsRequest *request, const char *cube, Error *e
         return NULL;
     g_autoptr(View) view = access_view(request, cube, CUBOIDFS_READ, VIEW_SAVED, error);
     if (view)
-        view = follower_clear_backlog(request, view);
+        view = follower_clear_backlog(view);
     return view && view_check_answers(view, error) ? g_steal_pointer(&view) : NULL;
 }
 

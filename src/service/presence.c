@@ -47,7 +47,7 @@ char **presence_list(const CuboidfsStore *store)
     for (char **name = names; *name; name++) {
         Error ignored;
         g_autofree char *path = g_build_filename(folder, *name, NULL);
-        g_autoptr(File) unheld = file_open_locked(path, O_RDWR, LOCK_EX | LOCK_NB, &ignored);
+        g_autoptr(File) unheld = file_open_locked(path, O_RDONLY, LOCK_SH | LOCK_NB, &ignored);
         char *line = NULL;
         if (unheld)
             file_remove(path, &ignored);

@@ -30,13 +30,7 @@ static const char *command_cell(Page *page, const JobRecord *job)
 
 static GArray *visible_jobs(Page *page)
 {
-    GArray *records = jobs_list(page->request->store->jobs, NULL);
-    for (unsigned i = records->len; i-- > 0;) {
-        const JobRecord *job = &g_array_index(records, JobRecord, i);
-        if (!access_may_see(page->request, job->cube, (uid_t)job->uid))
-            g_array_remove_index(records, i);
-    }
-    return arena_own(page->arena, records, (void (*)(void *))g_array_unref);
+    return arena_own(page->arena, jobs_visible(page->request), (void (*)(void *))g_array_unref);
 }
 
 bool jobs_print(Page *page, Error *error)
@@ -46,11 +40,12 @@ bool jobs_print(Page *page, Error *error)
                                "started", "ended", "seconds", "percent", "error");
     for (unsigned i = 0; is_written && i < records->len; i++) {
         const JobRecord *job = &g_array_index(records, JobRecord, i);
-        is_written = PAGE_ROW(page, error, page_number(page, (uint64_t)job->id), job->cube, command_cell(page, job),
-                              job_state_name((JobState)job->state), job->queue, user_cell(page, job->uid), job->server,
-                              page_time(page, job->submitted_us), page_time(page, job->started_us),
-                              page_time(page, job->ended_us), seconds_cell(page, job->started_us, job->ended_us),
-                              page_number(page, (uint64_t)job->permille / 10), text_cell(job->error));
+        is_written =
+            PAGE_ROW(page, error, page_number(page, (uint64_t)job->id), job->cube, command_cell(page, job),
+                     job_state_name((JobState)job->state), job->queue, user_cell(page, job->uid),
+                     text_cell(job->server), page_time(page, job->submitted_us), page_time(page, job->started_us),
+                     page_time(page, job->ended_us), seconds_cell(page, job->started_us, job->ended_us),
+                     page_number(page, (uint64_t)job->permille / 10), text_cell(job->error));
     }
     return is_written;
 }

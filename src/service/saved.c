@@ -17,13 +17,16 @@ typedef struct {
     Arena *arena;
     const Statement *statement;
     _Atomic unsigned references;
+    char **used_names; /* the cubes that it last looked at, for the owner; guarded by the store's lock */
 } Parsed;
 
 /* One SQL text, with the cubes that its user may read. */
 typedef struct {
     CuboidfsRequest *request;
+    ViewTiming timing;
     View *top;
-    GPtrArray *views;
+    GPtrArray *names;
+    GPtrArray *views;  /* of each name; NULL until it is needed */
     GPtrArray *opened; /* those of them that it uses */
     bool only_plans;   /* so the age of the rows does not matter */
     Parsed *parsed;
@@ -34,8 +37,10 @@ typedef struct {
 static void parsed_unref(void *pointer)
 {
     Parsed *parsed = pointer;
-    if (parsed && atomic_fetch_sub(&parsed->references, 1) == 1)
-        arena_free(parsed->arena);
+    if (!parsed || atomic_fetch_sub(&parsed->references, 1) > 1)
+        return;
+    g_strfreev(parsed->used_names);
+    arena_free(parsed->arena);
 }
 
 GHashTable *statements_new(void)
@@ -63,7 +68,7 @@ static Parsed *parse(CuboidfsStore *store, const char *text, Error *error)
         return NULL;
     char *key = arena_strdup(arena, text);
     parsed = ARENA_NEW(arena, Parsed, 1);
-    *parsed = (Parsed){g_steal_pointer(&arena), statement, 2};
+    *parsed = (Parsed){g_steal_pointer(&arena), statement, 2, NULL};
     LOCK_SCOPE(&store->lock);
     if (store->statement_bytes > PARSED_MAX_BYTES) {
         g_hash_table_remove_all(store->statements);
@@ -74,12 +79,22 @@ static Parsed *parse(CuboidfsStore *store, const char *text, Error *error)
     return parsed;
 }
 
+/* Only a cube's view tells whether a guest may know of it. */
 static Session session_start(CuboidfsRequest *request, ViewTiming timing)
 {
-    return (Session){.request = request,
-                     .top = entry_view(request->store->top, timing),
-                     .views = access_views(request, timing),
-                     .opened = g_ptr_array_new()};
+    Session session = {request, timing, entry_view(request->store->top, timing), g_ptr_array_new(),
+                       .opened = g_ptr_array_new()};
+    if (request_is_guest(request)) {
+        session.views = access_views(request, timing);
+        for (unsigned i = 0; i < session.views->len; i++)
+            g_ptr_array_add(session.names, ((View *)session.views->pdata[i])->entry->name);
+        return session;
+    }
+    for (char **name = session.top->cube_names; *name; name++)
+        g_ptr_array_add(session.names, *name);
+    session.views = g_ptr_array_new_with_free_func((GDestroyNotify)view_unref);
+    g_ptr_array_set_size(session.views, (int)session.names->len);
+    return session;
 }
 
 static void session_clear(Session *session)
@@ -88,15 +103,26 @@ static void session_clear(Session *session)
     parsed_unref(session->parsed);
     g_ptr_array_unref(session->opened);
     g_ptr_array_unref(session->views);
+    g_ptr_array_unref(session->names);
     view_unref(session->top);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
+static View *session_view(Session *session, size_t index, Error *error)
+{
+    View **view = (View **)&session->views->pdata[index];
+    if (!*view)
+        *view = catalog_view(session->request->store, session->names->pdata[index], session->timing, error);
+    if (*view && !session->only_plans)
+        *view = follower_clear_backlog(*view);
+    return *view;
+}
+
 static bool open_cube(void *context, size_t index, SqlCube *cube, Error *error)
 {
     Session *session = context;
-    View *view = session->views->pdata[index];
-    if (!(session->only_plans && view->cube) && !view_check_answers(view, error))
+    View *view = session_view(session, index, error);
+    if (!view || (!(session->only_plans && view->cube) && !view_check_answers(view, error)))
         return false;
     *cube = (SqlCube){view->cube, view_zone(view)};
     g_ptr_array_add(session->opened, view);
@@ -108,11 +134,8 @@ static bool plan_under(Session *session, const View *limits, const char *label, 
     Run *run = &session->run;
     if (!run_begin(run, session->request, limits, label, error))
         return false;
-    const char **names = ARENA_ARRAY(run->query.arena, const char *, session->views->len);
-    for (unsigned i = 0; i < session->views->len; i++)
-        names[i] = ((const View *)session->views->pdata[i])->entry->name;
     run->query.uses_clock = session->parsed->statement->uses_clock;
-    SqlCatalog catalog = {names, session->views->len, open_cube, session};
+    SqlCatalog catalog = {(const char *const *)session->names->pdata, session->names->len, open_cube, session};
     session->plan = sql_plan(&run->query, session->parsed->statement, &catalog, error);
     return session->plan != NULL;
 }
@@ -127,10 +150,9 @@ static const View *first_cube_read(const Session *session)
 }
 
 /* The limits are those of the first cube that it reads, which only planning tells. */
-static bool session_plan(Session *session, const char *text, const char *label, Error *error)
+static bool session_plan(Session *session, const char *label, Error *error)
 {
-    session->parsed = parse(session->request->store, text, error);
-    if (!session->parsed || !plan_under(session, session->top, label, error))
+    if (!plan_under(session, session->top, label, error))
         return false;
     const View *limits = first_cube_read(session);
     if (limits->settings->query.timeout_ms == session->top->settings->query.timeout_ms) {
@@ -143,16 +165,18 @@ static bool session_plan(Session *session, const char *text, const char *label, 
     return plan_under(session, limits, label, error);
 }
 
-/* Any cube may change what a table's name means, so the key holds the version of each, and whether it answers. */
-static char *cache_key_text(Session *session, const char *text, const Ending *ending, int64_t saved_us)
+/* A result depends on the cubes' names, which the top level's version stands for, and on the cubes that planning
+ * looked at. So the key holds the version of each view that the session has, and whether it answers. */
+static char *cache_key_text(const Session *session, const char *text, const Ending *ending, int64_t saved_us)
 {
     char number[FORMAT_MAX];
     GString *key = g_string_new_len(number, format_integer(number, saved_us) - number);
-    g_string_append_c(key, ' ');
+    g_string_append_c(key, request_is_guest(session->request) ? 'g' : 'o');
     for (unsigned i = 0; i < session->views->len; i++) {
         Error ignored;
-        const View *view = session->views->pdata[i] =
-            follower_clear_backlog(session->request, session->views->pdata[i]);
+        const View *view = session->views->pdata[i];
+        if (!view)
+            continue;
         g_string_append_len(key, number, format_integer(number, (int64_t)view->version) - number);
         g_string_append_c(key, view->cube && view_check_answers(view, &ignored) ? '+' : '-');
     }
@@ -160,25 +184,67 @@ static char *cache_key_text(Session *session, const char *text, const Ending *en
     return g_string_free(key, false);
 }
 
+static char **recall_names(const Session *session)
+{
+    LOCK_SCOPE(&session->request->store->lock);
+    return g_strdupv(session->parsed->used_names);
+}
+
+static void remember_names(const Session *session)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (unsigned i = 0; i < session->views->len; i++)
+        if (session->views->pdata[i])
+            g_ptr_array_add(names, g_strdup(session->names->pdata[i]));
+    LOCK_SCOPE(&session->request->store->lock);
+    g_strfreev(session->parsed->used_names);
+    session->parsed->used_names = names_finish(names);
+}
+
+/* Gets the views that the last run of this text had, so that the key is that run's unless one has changed. */
+static void expect_views(Session *session)
+{
+    Error ignored;
+    g_auto(GStrv) used = recall_names(session);
+    char **next = used;
+    for (unsigned i = 0; i < session->names->len; i++) {
+        while (next && *next && strcmp(*next, session->names->pdata[i]) < 0)
+            next++;
+        if (session->views->pdata[i] || (next && g_strcmp0(*next, session->names->pdata[i]) == 0))
+            session_view(session, i, &ignored);
+    }
+}
+
+static const CuboidfsResult *compute(Session *session, const char *text, const Ending *ending, int64_t saved_us,
+                                     Error *error)
+{
+    g_autofree char *key_text = cache_key_text(session, text, ending, saved_us);
+    int64_t changed_us = saved_us;
+    for (unsigned i = 0; i < session->opened->len; i++) {
+        const View *view = session->opened->pdata[i];
+        query_note_wanted(&session->run.query, view->cube, view->entry->wanted);
+        changed_us = MAX(changed_us, view->changed_us);
+    }
+    if (!request_is_guest(session->request))
+        remember_names(session);
+    if (!query_write(session->plan, ending, run_output(&session->run), error))
+        return NULL;
+    return run_finish(&session->run, (CacheKey){session->top->version, key_text}, changed_us, SQL_CLOCK_TICK_US);
+}
+
 static const CuboidfsResult *answer(CuboidfsRequest *request, const char *text, const char *label, const Ending *ending,
-                                    int64_t changed_us, Error *error)
+                                    int64_t saved_us, Error *error)
 {
     if (!store_check_open(request->store, error))
         return NULL;
     g_auto(Session) session = session_start(request, VIEW_SAVED);
-    g_autofree char *key_text = cache_key_text(&session, text, ending, changed_us);
-    CacheKey key = {session.top->version, key_text};
-    const CuboidfsResult *result = run_find_cached(request->store, key);
-    if (result || !session_plan(&session, text, label, error))
-        return result;
-    for (unsigned i = 0; i < session.opened->len; i++) {
-        const View *view = session.opened->pdata[i];
-        query_note_wanted(&session.run.query, view->cube, view->entry->wanted);
-        changed_us = MAX(changed_us, view->changed_us);
-    }
-    if (!query_write(session.plan, ending, run_output(&session.run), error))
+    session.parsed = parse(request->store, text, error);
+    if (!session.parsed)
         return NULL;
-    return run_finish(&session.run, key, changed_us, SQL_CLOCK_TICK_US);
+    expect_views(&session);
+    g_autofree char *key_text = cache_key_text(&session, text, ending, saved_us);
+    const CuboidfsResult *result = run_find_cached(request->store, (CacheKey){session.top->version, key_text});
+    return result || !session_plan(&session, label, error) ? result : compute(&session, text, ending, saved_us, error);
 }
 
 static bool place(const char *file, Error *error)
@@ -247,8 +313,10 @@ static bool plan_file(Session *session, const char *file, Error *error)
 {
     g_autofree char *path = g_build_filename(session->request->store->path, file, NULL), *text = NULL;
     session->only_plans = true;
-    return (text_file_load(path, &text, error) && (!text || session_plan(session, text, file, error))) ||
-           place(file, error);
+    if (!text_file_load(path, &text, error))
+        return place(file, error);
+    session->parsed = text ? parse(session->request->store, text, error) : NULL;
+    return !text || (session->parsed && session_plan(session, file, error)) || place(file, error);
 }
 
 bool saved_check(CuboidfsRequest *request, const char *file, Error *error)

@@ -46,6 +46,7 @@ struct CuboidfsStore {
     Watcher *watcher; /* these three only for a mount */
     Keeper *keeper;
     Presence *presence;
+    _Atomic bool has_lost_engine; /* for the keeper: it may have left ingested rows that it had not absorbed */
 
     _Atomic int64_t stopping_since_us;   /* 0 until a shutdown starts */
     _Atomic int64_t cancelling_since_us; /* 0 until it cancels all work; set under the lock */

@@ -145,6 +145,8 @@ View *view_renew(Entry *entry, View *old, const View *top, bool files_changed)
         view->config_version = old->config_version;
     view->cube_names = g_steal_pointer(&names);
     view->exists = exists;
+    if (top && !exists)
+        journal_forget_cube(entry->store, entry->name);
     view->cube = g_steal_pointer(&cube);
     view->cube_error = view->cube ? NULL : copy_error(view->arena, &error);
     if (view->cube)

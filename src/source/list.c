@@ -4,7 +4,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 typedef struct {
     const Source *source;
@@ -30,6 +32,22 @@ static const char *below(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
 }
 
+/* Other cubes' rows, a repository's history, and the files that may hold passwords, with editors' backups of them. */
+static bool is_private(const char *below_root)
+{
+    return *below_root == '.' || strstr(below_root, "/.") || strstr(below_root, "config.ini") ||
+           strstr(below_root, "override.ini") || strstr(below_root, "cube.ini");
+}
+
+/* A mount of the store may stand inside it, and answers the daemon as it would the mounting user. */
+static bool is_in_fuse_below(const char *root, const char *path, const struct stat *listed)
+{
+    struct stat status;
+    struct statfs filesystem;
+    return stat(root, &status) != 0 || (status.st_dev != listed->st_dev &&
+                                        (statfs(path, &filesystem) != 0 || filesystem.f_type == FUSE_SUPER_MAGIC));
+}
+
 /* The real path must lead to the very file that was listed, or a link could be swapped between the two looks. */
 static bool is_within_roots(const char *const *roots, const char *path, const struct stat *listed)
 {
@@ -37,11 +55,10 @@ static bool is_within_roots(const char *const *roots, const char *path, const st
     struct stat status;
     if (!real || lstat(real, &status) != 0 || status.st_dev != listed->st_dev || status.st_ino != listed->st_ino)
         return false;
-    if (strstr(real, "/.cuboidfs/") || g_str_has_suffix(real, "/config.ini") || g_str_has_suffix(real, "/override.ini"))
-        return false; /* other cubes' rows, and passwords */
     for (; *roots; roots++) {
         g_autofree char *root = realpath(*roots, NULL);
-        if (root && (below(real, root) || strcmp(real, root) == 0))
+        const char *rest = root ? below(real, root) : NULL;
+        if (rest ? !is_private(rest) && !is_in_fuse_below(root, real, listed) : g_strcmp0(real, root) == 0)
             return true;
     }
     return false;

@@ -92,11 +92,23 @@ static void ignore_notice(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char 
 {
 }
 
+/* libpq would take the rest of such a password for a host or a database, and show it in its errors. */
+static bool has_loose_password(const char *address)
+{
+    const char *login = g_str_has_prefix(address, "postgres") ? strstr(address, "://") : NULL;
+    const char *end = login ? strpbrk(login + strlen("://"), "@/") : NULL;
+    return end && memchr(end + 1, '@', strcspn(end + 1, "?"));
+}
+
 /* libpq's message would quote the text, and so perhaps a password. */
 static bool check_address(const char *address, Error *error)
 {
     PQconninfoOption *options = pq.PQconninfoParse(address, NULL);
     pq.PQconninfoFree(options);
+    if (options && has_loose_password(address)) {
+        error_set(error, ERROR_INVALID, "the login in postgres holds \"@\" or \"/\"");
+        return error_hint(error, "write them as %%40 and %%2F");
+    }
     if (options)
         return true;
     error_set(error, ERROR_INVALID, "postgres is no connection string");
