@@ -1,5 +1,6 @@
 """A store in which a query and a build take long, for tests of what happens meanwhile."""
 
+import fcntl
 import subprocess
 
 from harness import MountTest, wait_until
@@ -38,8 +39,17 @@ class SlowTest(MountTest):
 
     def start_query(self):
         reader = self.start("cat", "mnt/queries/slow.csv")
-        wait_until(lambda: any("slow.csv" in line or "slow.sql" in line for line in self.running()), "the query runs")
+        wait_until(
+            lambda: reader.poll() is not None or any("slow.sql" in line for line in self.running()),
+            "the query runs or, if it is brief, has ended",
+        )
         return reader
+
+    def hold_builds(self):
+        """No build of `slow` gets anywhere until the returned file is closed."""
+        lock = self.enterContext(self.box.write(".cuboidfs/cubes/slow/data/lock", "").open("w"))
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return lock
 
     def start_build(self):
         writer = self.start("bash", "-c", "echo build > mnt/cubes/slow/control")

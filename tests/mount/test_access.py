@@ -148,6 +148,86 @@ class Access(MountTest):
         self.box.unmount()
         self.assertIn("only the mounting user", self.box.run("cuboidfs", "build", "store", "c", check=False).stderr)
 
+    def test_the_owners_save_does_not_vouch_for_an_editors_lines(self):
+        self.box.write("cubes/c/override.ini", "access.read =\n")
+        self.mount()
+        override = self.box.mnt / "cubes/c/override.ini"
+        for text in (
+            f"access.read = {STRANGER}\\n",
+            f"nonsense\\r[access]\\r  read = {STRANGER}\\n",
+            "nonsense\\n",
+            "# nothing\\n",
+        ):
+            self.allowed(EDITOR, f"printf '{text}' > cubes/c/override.ini")
+            for _ in range(2):
+                override.write_text(override.read_text().replace("nonsense", "") + "query.cache = 0\n")
+                self.assertIn("only the mounting user", override.with_suffix(".ini.error").read_text())
+            for uid in READER, STRANGER:
+                self.refused(uid, "cat cubes/c/query/total.csv")
+        self.allowed(EDITOR, f"echo access.read = {STRANGER} > cubes/c/override.ini")
+        override.write_text("access.read =\naccess.edit =\n")
+        self.refused(EDITOR, "cat cubes/c/query/total.csv")
+        override.write_text(f"access.read = {STRANGER}\n")
+        self.allowed(STRANGER, "cat cubes/c/query/total.csv")
+
+    def test_the_owners_save_does_not_vouch_for_an_editors_sources(self):
+        (self.box.root / "private.csv").write_text("g,v\nprivate,5\n")
+        self.mount()
+        for source, cause in (
+            ("postgres = host=/nowhere\nquery = select 1", "only the mounting user"),
+            ("path = ../private.csv", "server.source_roots"),
+            ('path = "../a""b/../private.csv"', "server.source_roots"),
+        ):
+            self.allowed(EDITOR, f"echo '{CUBE.replace('path = {path}', source)}[typo]' > cubes/c/cube.ini")
+            self.box.shell("sed -i /typo/d mnt/cubes/c/cube.ini")
+            self.assertIn(cause, self.box.run("cuboidfs", "build", "store", "c", check=False).stderr)
+        self.box.write("cubes/c/cube.ini", CUBE.format(path=self.box.root / "private.csv"))
+        self.box.run("cuboidfs", "build", "store", "c")
+
+    def test_an_editor_cannot_open_a_file_to_writes_in_the_store(self):
+        self.mount()
+        self.allowed(EDITOR, "cd cubes/c; chmod 666 cube.ini || true; umask 0; echo > override.ini")
+        for name in "cube.ini", "override.ini":
+            self.assertEqual((self.box.store / "cubes/c" / name).stat().st_mode & 0o022, 0)
+
+    def test_an_editor_takes_no_source_from_the_mount_itself(self):
+        inner = self.box.mount("-o", "allow_other", at=self.box.store / "inner")
+        self.mount()
+        self.refused(EDITOR, "echo create d inner/cubes/c/query/by/g.csv > control")
+        self.assertIn("server.source_roots", self.allowed(EDITOR, "cat errors.log"))
+        self.box.unmount(at=inner)
+
+    def test_a_dropped_cubes_logs_do_not_pass_to_the_next_of_its_name(self):
+        self.box.write("cubes/c/override.ini", "access.read =\naccess.build =\naccess.edit =\n")
+        self.box.write("data.csv", "g,v\na,1\nb,salary\n")
+        self.mount()
+        self.box.shell("cd mnt; ! echo build c > control; grep -q salary errors.log; echo drop c force > control")
+        self.assertEqual(self.allowed(EDITOR, "mkdir cubes/c; ls jobs; cat errors.log; tail -n +2 jobs.csv"), "")
+        self.refused(EDITOR, "cat jobs/2.log")
+
+    def test_an_open_ingest_ends_with_the_right_to_it(self):
+        self.box.write("cubes/c/override.ini", "# open\n").chmod(0o666)
+        for folder in self.box.store, self.box.store / "cubes", self.box.store / "cubes/c":
+            folder.chmod(0o755)
+        self.mount()
+        self.refused(BUILDER, "exec 3> cubes/c/ingest; echo access.build = > $STORE/cubes/c/override.ini; echo a,1 >&3")
+        self.assertIn("access.build", self.allowed(READER, "cat cubes/c/override.ini"))
+
+    def test_a_misplaced_password_shows_in_no_error(self):
+        self.mount()
+        for line in (
+            "path = postgresql://ann:hunter2@/db",
+            "postgresql://ann:hunter2@/db",
+            "path = host=/nowhere password=hunter2",
+            "query = select 1\npostgres = postgresql://ann:x@%2Fhunter2@%2Fnowhere/db",
+            "query = select 1\npostgres = host=/nowhere password=x hunter2",
+        ):
+            self.box.write("cubes/c/cube.ini", CUBE.replace("path = {path}", line))
+            self.refused(BUILDER, "echo build c > control")
+        self.box.write("cubes/c/override.ini", "source-conf.proxy = http://ann:hunter2@proxy\n")
+        self.refused(EDITOR, "echo create d postgresql://ann:hunter2@/db > control")
+        self.box.shell("cd mnt; ! grep -r hunter2 errors.log jobs* cubes/c/{status,effective.ini}")
+
     def test_an_editor_takes_sources_only_from_the_roots(self):
         outside = self.box.root / "outside/private.csv"
         outside.parent.mkdir(mode=0o700)
@@ -155,7 +235,10 @@ class Access(MountTest):
         (self.box.store / "link.csv").symlink_to(outside)
         self.mount()
         self.allowed(EDITOR, "echo create own data.csv > control; echo build own > control; mkdir cubes/d")
-        for path in outside, "../outside/*.csv", "link.csv", "config.ini":
+        private = ["config.ini~", "cubes/c/#cube.ini#", ".git/config"]
+        for path in private:
+            self.box.write(path, "g,v\nhunter2,1\n")
+        for path in outside, "../outside/*.csv", "link.csv", "config.ini", "cubes/c/cube.ini", *private:
             self.allowed(EDITOR, f"echo '{CUBE.format(path=path)}' > cubes/d/cube.ini")
             self.refused(EDITOR, "echo build d > control", f"echo 'create e {path}' > control")
             self.assertIn("server.source_roots", self.allowed(EDITOR, "grep ^error: cubes/d/status"))
@@ -167,7 +250,9 @@ class Access(MountTest):
         self.mount()
         self.allowed(READER, "cat cubes/c/cube.ini")
         self.box.write("cubes/c/override.ini", "source-conf.sasl.password = hunter2\n")
-        self.refused(READER, "cat cubes/c/override.ini")
+        self.box.write("cubes/c/cube.ini~", "[source]\npostgres = password=hunter2\n")
+        self.box.write("cubes/c/cube.ini", "[source]\npostgress = password=hunter2\n")
+        self.refused(READER, "cat cubes/c/override.ini", "cat cubes/c/cube.ini~", "cat cubes/c/cube.ini")
         self.assertNotIn("hunter2", self.allowed(READER, "cat cubes/c/effective.ini"))
 
     @unittest.skipUnless(shutil.which("slapd") and shutil.which("nslcd"), "needs slapd and libnss-ldapd")

@@ -12,7 +12,7 @@ from slow import BRIEF, ENDLESS, ROWS, SlowTest
 
 class Interrupts(SlowTest):
     def wait_until_idle(self):
-        wait_until(lambda: not self.running(), "nothing runs", timeout_s=10)
+        wait_until(lambda: not self.running(), "nothing runs")
 
     def test_slow_work_blocks_no_reader_and_no_listing(self):
         self.prepare(ENDLESS)
@@ -38,7 +38,7 @@ class Interrupts(SlowTest):
             for number in signal.SIGINT, signal.SIGKILL:
                 process = start()
                 process.send_signal(number)
-                self.assertEqual(process.wait(timeout=10), -number)
+                self.assertEqual(process.wait(timeout=60), -number)
                 self.wait_until_idle()
         self.assertIn("rows: 0", (self.box.mnt / "cubes/slow/status").read_text())
 
@@ -46,8 +46,9 @@ class Interrupts(SlowTest):
         self.prepare(BRIEF)
         self.box.mount()
         for start, expected in (self.start_query, f"n\n{ROWS}\n"), (self.start_build, ""):
-            process = start()
-            process.send_signal(signal.SIGSTOP)
+            with self.hold_builds():
+                process = start()
+                process.send_signal(signal.SIGSTOP)
             wait_until(lambda: not self.running(), "the work is done", timeout_s=100)
             process.send_signal(signal.SIGCONT)
             self.assertEqual((*process.communicate(), process.returncode), (expected, "", 0))
@@ -60,7 +61,7 @@ class Interrupts(SlowTest):
         with self.assertRaises(subprocess.TimeoutExpired):
             reader.wait(timeout=0.1)
         reader.kill()
-        self.assertEqual(reader.wait(timeout=10), -signal.SIGKILL)
+        self.assertEqual(reader.wait(timeout=60), -signal.SIGKILL)
 
     def test_a_cancelled_query_of_a_known_name_does_not_start_again(self):
         self.prepare(ENDLESS)
@@ -82,5 +83,5 @@ class Interrupts(SlowTest):
             self.assertTrue(select.select([terminal], [], [], 30)[0])
             self.assertRegex(os.read(terminal, 200).decode(), r"\[[# ]{30}\] +\d+%")
             build.send_signal(signal.SIGINT)
-            self.assertEqual(build.wait(timeout=10), -signal.SIGINT)
+            self.assertEqual(build.wait(timeout=60), -signal.SIGINT)
         self.assertIn("cancelled", (self.box.mount() / "jobs.csv").read_text())

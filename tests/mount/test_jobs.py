@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 from harness import MountTest, wait_until
-from slow import CUBE, ENDLESS, SlowTest
+from slow import BRIEF, CUBE, ENDLESS, ROWS, SlowTest
 
 ZOOKEEPER_JAR = Path("/usr/share/java/zookeeper.jar")
 SUMS = "[source]\npath = {path}\n[dimensions]\ng\n[measures]\nv = sum(v)\n"
@@ -57,6 +57,19 @@ class Queues(SlowTest):
         self.command("cancel slow")
         self.wait_for("cancelled", "cancelled", "done", "done", "cancelled", "done")
         self.assertIn("state: empty", (self.box.mnt / "cubes/slow/status").read_text())
+
+    def test_create_is_a_job_that_loses_no_save_and_leaves_nothing_if_it_fails(self):
+        self.prepare(BRIEF)
+        cubes = self.box.mount() / "cubes"
+        with self.hold_builds():
+            self.command("build slow nowait")
+            for line in "create good data.csv", "build good", "create bad absent.csv", "create edited data.csv":
+                self.command(f"{line} nowait")
+            (cubes / "edited/cube.ini").write_text("# mine\n")
+        self.wait_for("done", "done", "done", "failed", "failed")
+        self.assertEqual(sorted(os.listdir(cubes)), ["c", "edited", "good", "slow"])
+        self.assertIn(f"rows: {ROWS}", (cubes / "good/status").read_text())
+        self.assertEqual((cubes / "edited/cube.ini").read_text(), "# mine\n")
 
     def test_a_query_is_cancelled_by_its_id_or_by_its_timeout(self):
         self.prepare(ENDLESS)
@@ -152,6 +165,49 @@ class Engines(SlowTest):
 
     def test_another_engine_finishes_a_dead_ones_job(self):
         self.check_takeover()
+
+    def test_an_idle_engine_takes_a_build_that_would_have_to_queue(self):
+        self.prepare(BRIEF)
+        busy = self.box.mount()
+        self.box.mount(at=self.box.root / "idle")
+        with self.hold_builds():
+            (busy / "control").write_text("build slow nowait\nbuild c nowait\n")
+            wait_until(lambda: states(busy) == ["done", "running", "done"], "the other engine has built it")
+        self.assertEqual(len({job["server"] for job in table(busy / "jobs.csv")[1:]}), 2)
+
+    def test_a_build_on_offer_keeps_its_place_and_can_be_cancelled(self):
+        self.prepare(BRIEF)
+        mount = self.box.mount()
+        self.box.mount(at=self.box.root / "idle")
+        with self.hold_builds():
+            for line in "build slow nowait", "refresh slow nowait", "build slow nowait", "purge slow nowait":
+                (mount / "control").write_text(line + "\n")
+            (mount / "control").write_text("cancel 4\n")
+            wait_until(lambda: states(mount)[1:] == ["running", "queued", "cancelled", "queued"], "one is cancelled")
+        wait_until(lambda: states(mount)[1:] == ["done", "done", "cancelled", "done"], "the others end")
+        self.assertIn("state: empty", (mount / "cubes/slow/status").read_text())
+
+    def test_another_engine_absorbs_a_dead_ones_ingested_rows(self):
+        self.box.write("data.csv", "g,v\na,1\n")
+        self.box.write("cubes/slow/cube.ini", SUMS.format(path="data.csv"))
+        cube = self.box.mount() / "cubes/slow"
+        (cube / "control").write_text("build\n")
+        daemon, doomed = self.start_engine()
+        with self.hold_builds():
+            (doomed / "cubes/slow/ingest").write_text("b,10\n")
+            daemon.kill()
+            daemon.wait()
+        wait_until(lambda: (cube / "query/total.csv").read_text() == "v\n11\n", "the row answers")
+
+    def test_a_paused_engine_keeps_its_file_lock(self):
+        daemon, _ = self.start_endless_build()
+        daemon.send_signal(signal.SIGSTOP)
+        (self.box.mnt / "control").write_text("build slow nowait\n")
+        wait_until(lambda: states(self.box.mnt) == ["done", "running", "running"], "the second build waits")
+        self.assertIn("rows: 0", (self.box.mnt / "cubes/slow/status").read_text())
+        daemon.kill()
+        wait_until(lambda: states(self.box.mnt) == ["done"] * 3, "both end")
+        self.assertEqual((self.box.mnt / "cubes/slow/query/total.csv").read_text(), f"n\n{ROWS}\n")
 
     def test_a_job_that_died_with_the_only_engine_has_failed(self):
         self.prepare(ENDLESS)

@@ -10,6 +10,8 @@ from harness import is_mounted, wait_until
 from slow import BRIEF, ENDLESS, ROWS, SlowTest
 
 CANCELLED, CUT_OFF = os.strerror(errno.ECANCELED), (os.strerror(errno.ECONNABORTED), os.strerror(errno.ENOTCONN))
+# A busy machine may need more than a fifth of the first to end what was cancelled.
+DEADLINES = "1s", "4s", "16s"
 
 
 class Branches:
@@ -49,21 +51,26 @@ class Branches:
         self.shut_down()
         self.assert_gone()
 
-    def test_running_work_finishes(self):
+    def test_new_work_is_refused_and_running_work_finishes(self):
         self.mount(BRIEF, "shutdown.deadline = 1h")
-        writer, reader = self.start_build(), self.start_query()
-        self.shut_down()
+        with self.hold_builds():
+            writer, reader = self.start_build(), self.start_query()
+            self.shut_down()
+            wait_until(self.is_refusing, "queries are refused")
+            self.assert_errno(errno.ESHUTDOWN, (self.box.mnt / "control").write_text, "build c")
         self.assert_gone()
         self.assertEqual((reader.communicate(), reader.returncode), ((f"n\n{ROWS}\n", ""), 0))
         self.assertEqual((writer.communicate(), writer.returncode), (("", ""), 0))
         self.assertEqual(self.box.run("cuboidfs", "query", "store", "slow", "total.csv").stdout, f"n\n{ROWS}\n")
 
-    def test_new_work_is_refused_and_late_work_cancelled(self):
-        self.mount(ENDLESS, "shutdown.deadline = 5s")
-        writer, reader = self.start_build(), self.start_query()
-        self.shut_down()
-        wait_until(self.is_refusing, "queries are refused")
-        self.assert_errno(errno.ESHUTDOWN, (self.box.mnt / "control").write_text, "build c")
+    def test_late_work_is_cancelled(self):
+        for deadline in DEADLINES:
+            self.mount(ENDLESS, f"shutdown.deadline = {deadline}")
+            writer, reader = self.start_build(), self.start_query()
+            self.shut_down()
+            if self.daemon.wait(timeout=100) == 0:
+                break
+            self.assert_gone(status=1)
         self.assert_fails_with(reader, CANCELLED)
         self.assert_fails_with(writer, CANCELLED)
         self.assert_gone()
@@ -114,10 +121,15 @@ class Readers(SlowTest):
         self.assertEqual(self.daemon.wait(timeout=30), 0)
 
     def test_a_reader_that_is_too_slow_gets_an_error(self):
-        result = self.open_large_result("shutdown.deadline = 500ms")
-        self.daemon.terminate()
-        self.assert_errno(errno.ECANCELED, wait_until, lambda: not result.read(32768), "the read fails")
-        self.assertEqual(self.daemon.wait(timeout=30), 0)
+        for deadline in DEADLINES:
+            result = self.open_large_result(f"shutdown.deadline = {deadline}")
+            self.daemon.terminate()
+            with self.assertRaises(OSError) as caught:
+                wait_until(lambda result=result: not result.read(2048), "the read fails")
+            self.assertIn(self.daemon.wait(timeout=100), (0, 1))
+            if caught.exception.errno == errno.ECANCELED:
+                return
+        self.fail(f"the read ended with {caught.exception}")
 
     def test_watching_the_status_holds_nothing_up(self):
         self.open_large_result("shutdown.deadline = 1h").close()

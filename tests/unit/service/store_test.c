@@ -136,6 +136,46 @@ TEST(a_result_is_cached_until_its_data_or_settings_change)
     close_store();
 }
 
+static CuboidfsResult sql(const char *text)
+{
+    const CuboidfsResult *result = cuboidfs_sql(request, text, ".csv", &test_error);
+    ASSERT_OK(result);
+    CuboidfsResult copy = *result;
+    copy.data = text_of(result);
+    return copy;
+}
+
+static void build_sums(const char *cube, const char *table, const char *rows)
+{
+    test_write_file(arena_printf(test_arena, "%s.csv", cube), rows);
+    test_write_file(arena_printf(test_arena, "cubes/%s/cube.ini", cube),
+                    arena_printf(test_arena,
+                                 "[source]\npath = %s.csv\ntable = %s\nhistory = mirror\n"
+                                 "[measures]\nv = sum(v)\n",
+                                 cube, table));
+    ASSERT_OK(cuboidfs_control(request, cube, "build", &test_error));
+}
+
+TEST(sql_is_cached_until_a_cube_that_it_looked_at_changes)
+{
+    start("");
+    build_sums("a", "facts", "v\n1\n");
+    build_sums("b", "other", "v\n2\n");
+    uint64_t id = sql("select sum(v) v from a").id;
+    ck_assert_str_eq(sql("select sum(v) v from facts").data, "v\n1\n");
+    build_sums("b", "facts", "v\n2\n");
+    ck_assert_uint_eq(sql("select sum(v) v from a").id, id);
+    ASSERT_FAILS(cuboidfs_sql(request, "select sum(v) v from facts", ".csv", &test_error), "2 cubes");
+
+    ASSERT_OK(cuboidfs_control(request, "a", "drop", &test_error));
+    ck_assert_str_eq(sql("select sum(v) v from facts").data, "v\n2\n");
+    build_sums("a", "a", "v\n4\n");
+    ck_assert_str_eq(sql("select sum(v) v from a").data, "v\n4\n");
+    build_sums("facts", "facts", "v\n8\n");
+    ck_assert_str_eq(sql("select sum(v) v from facts").data, "v\n8\n");
+    close_store();
+}
+
 TEST(data_outlives_its_folder)
 {
     start("");
