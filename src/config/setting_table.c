@@ -234,7 +234,7 @@ const SettingRow setting_rows[] = {
      "Compresses spill files: none, lz4, zstd, gzip or snappy."},
     {"build.engine", parse_engine, AT(build.engine), "local", SETTING_PRIVILEGED,
      "local, or spark to read sources and make cuboids through spark-submit."},
-    {"spark.split_size", parse_size, AT(spark.split_bytes), "256M", 0,
+    {"spark.split_size", parse_size, AT(spark.split_bytes), "512M", 0,
      "How much of the source one Spark task reads."},
     {SPARK_CONF_PREFIX "*", parse_text, 0, NULL, SETTING_PRIVILEGED | SETTING_VERBATIM,
      "spark-conf.KEY: passed to spark-submit as --conf KEY=VALUE."},

@@ -18,7 +18,14 @@ from pathlib import Path
 from peer import HERE, PARENT, names, queries, timed
 from race import Store
 
-CONF = {"spark.master": "local-cluster[2,1,1024]", "spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
+CONF = {
+    "spark.master": "local-cluster[2,1,1024]",
+    "spark.driver.host": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    # Starting ends when both executors are there.
+    "spark.cores.max": "2",
+    "spark.scheduler.minRegisteredResourcesRatio": "1",
+}
 ON_SPARK = ["build.engine = spark", *(f"spark-conf.{key} = {value}" for key, value in CONF.items())]
 
 

@@ -156,6 +156,11 @@ class Mocked(Twins):
         self.assertIn(f"a.csv:{len(start.splitlines()) + 1}: ", error)
         self.assertEqual(error, self.build("near", check=False).stderr)
 
+    def test_only_the_last_row_of_a_file_may_hold_totals(self):
+        self.box.write("config.ini", "spark.split_size = 1")
+        self.box.write("data/a.csv", "shop,day,user,note,price\nTotal,,,,1\ns1,2024-01-01,u1,x,2\n")
+        self.assertIn("2 scan tasks", self.build_twins())
+
     def test_what_tasks_cannot_settle_is_done_locally(self):
         self.box.write("data/a.csv", HEADER + "2024-01-01 00:00:00,s1,u1,NA,1\n" * 2000)
         self.assertIn("some cells are ambiguous", self.build_twins())
