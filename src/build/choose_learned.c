@@ -45,16 +45,59 @@ static bool add_keys(const Stage *stage, const WantedCuboid *wanted, const char 
     return true;
 }
 
+static bool takes_any_row(const Expr *call)
+{
+    static const char *const functions[] = {"case",
+                                            "coalesce",
+                                            "greatest",
+                                            "least",
+                                            "is not distinct from",
+                                            "%",
+                                            "round",
+                                            "trunc",
+                                            "floor",
+                                            "ceil",
+                                            "||",
+                                            "lower",
+                                            "upper",
+                                            "trim",
+                                            "ltrim",
+                                            "rtrim",
+                                            "left",
+                                            "right",
+                                            "length",
+                                            "strpos",
+                                            "contains",
+                                            "starts_with",
+                                            "ends_with",
+                                            "year",
+                                            "quarter",
+                                            "month",
+                                            "week",
+                                            "isoyear",
+                                            "day",
+                                            "dayofyear",
+                                            "dow",
+                                            "dayofweek",
+                                            "minute",
+                                            "second",
+                                            "epoch",
+                                            "timestampdiff",
+                                            NULL};
+    if (call->op != OP_FUNCTION)
+        return call->op != OP_CAST || call->args[0]->type.kind != TYPE_TEXT;
+    return g_strv_contains(functions, call->name) ||
+           (g_str_equal(call->name, "like") && call->arg_count == 2 && call->args[1]->kind == EXPR_CONSTANT);
+}
+
 /* What may fail on a row that the query's filter left out would fail every later build. Text that an expression makes
  * has no dictionary to be stored by. */
 static bool find_hazard(void *context, const Expr *node)
 {
-    static const char *const harmless[] = {"case", "coalesce", "nullif", NULL};
     bool *is_safe = context;
-    if (node->kind == EXPR_CALL &&
-        (node->type.kind == TYPE_TEXT || (node->op == OP_CAST && node->args[0]->type.kind == TYPE_TEXT) ||
-         (node->op == OP_FUNCTION && !g_strv_contains(harmless, node->name))))
-        *is_safe = false;
+    *is_safe &= node->kind != EXPR_CALL || takes_any_row(node);
+    for (size_t i = 0; node->kind == EXPR_AGGREGATE && i < node->arg_count; i++)
+        *is_safe &= node->args[i]->kind != EXPR_CALL || node->args[i]->type.kind != TYPE_TEXT;
     return true;
 }
 

@@ -105,12 +105,12 @@ bool cuboidfs_cube_make(CuboidfsRequest *request, const char *cube, CuboidfsErro
     return cube_make(request, cube, error) || request_fail(request, error);
 }
 
-static bool check_unedited(const Entry *entry, Error *error)
+static bool holds(const Document *document, const char *template, Error *error)
 {
     g_autofree char *text = NULL;
-    return text_file_load(entry->documents[FILE_DEFINITION].path, &text, error) &&
-           (g_strcmp0(text, definition_template()) == 0 ||
-            error_set(error, ERROR_EXISTS, "cube.ini was changed before its draft was ready, and stays as it is"));
+    return text_file_load(document->path, &text, error) &&
+           (g_strcmp0(text, template) == 0 ||
+            error_set(error, ERROR_EXISTS, "%s was changed before its draft was ready, and stays", document->name));
 }
 
 bool cube_draft(Entry *entry, uid_t uid, const char *path, Task *task, Error *error)
@@ -124,7 +124,7 @@ bool cube_draft(Entry *entry, uid_t uid, const char *path, Task *task, Error *er
     const Document *document = &entry->documents[FILE_DEFINITION];
     if (!text || !cuboidfs_edit_begin(&request, document->name, error))
         return false;
-    bool is_saved = check_unedited(entry, error) && text_file_save(document->path, text, error);
+    bool is_saved = holds(document, definition_template(), error) && text_file_save(document->path, text, error);
     cuboidfs_edit_end(&request);
     return is_saved;
 }
@@ -132,7 +132,9 @@ bool cube_draft(Entry *entry, uid_t uid, const char *path, Task *task, Error *er
 void cube_unmake(Entry *entry)
 {
     Error ignored;
-    if (check_unedited(entry, &ignored))
+    g_autofree char *override = settings_template(false);
+    if (holds(&entry->documents[FILE_DEFINITION], definition_template(), &ignored) &&
+        holds(&entry->documents[FILE_SETTINGS], override, &ignored))
         cube_remove(entry, &ignored);
 }
 

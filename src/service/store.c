@@ -1,5 +1,4 @@
 /* Opening and closing a store. */
-#include "base/file.h"
 #include "service/access.h"
 #include "service/cache.h"
 #include "service/job.h"

@@ -167,6 +167,25 @@ class Planned(CuboidTest):
         self.control("optimize")
         self.assertEqual({cuboid["origin"] for cuboid in self.cuboids()}, {"learned", "planned"})
 
+    def test_a_saved_query_over_functions_gets_a_cuboid_unless_they_may_fail(self):
+        self.add_rows(1, 3000)
+        self.start(MODEL)
+        queries = self.box.mnt / "queries"
+        (queries / "safe.sql").write_text(
+            "select city, sum(round(v * 1.25, 1)) a, max(abs(v % 7 - 9)) b, count(*) filter (where kind ilike 'K1%') c,"
+            " sum(length(trim(land) || kind)) d from c group by 1 order by 1"
+        )
+        (queries / "risky.sql").write_text("select kind, sum(ln(v)) from c where v > 0 group by 1")
+        self.control("optimize")
+        self.add_rows(2, 3000)
+        self.control("build")
+        self.assertIn("cuboid: saved-1", (queries / "safe.explain").read_text())
+        self.assertIn("cuboid: flat", (queries / "risky.explain").read_text())
+        self.box.shell(
+            "echo build flat > control; sed 's/from c/from flat/' queries/safe.sql > queries/flat.sql", cwd=self.box.mnt
+        )
+        self.assertEqual((queries / "safe.csv").read_text(), (queries / "flat.csv").read_text())
+
     def test_200_dimensions(self):
         names = [f"d{i}" for i in range(200)]
         rows = [[self.random.randrange(3) for _ in names] for _ in range(3000)]

@@ -65,6 +65,8 @@ class Editing(MountTest):
         self.box.shell("git checkout -q more; echo build c > control; echo build d > control", cwd=self.box.mnt)
         self.assertEqual((self.cube / "query/total.csv").read_text(), "v,n\n1,1\n")
         self.assertEqual((self.box.mnt / "cubes/d/query/total.csv").read_text(), "v\n1\n")
+        self.box.shell("git checkout -q main; echo build c > $MNT/control", cwd=self.box.store)
+        self.assertEqual((self.cube / "query/total.csv").read_text(), "v\n1\n")
 
     def test_an_invalid_file_is_kept_and_has_its_error_listed(self):
         (self.cube / "override.ini").write_text("storage.codec = gzip\n")

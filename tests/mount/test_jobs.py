@@ -58,6 +58,20 @@ class Queues(SlowTest):
         self.wait_for("cancelled", "cancelled", "done", "done", "cancelled", "done")
         self.assertIn("state: empty", (self.box.mnt / "cubes/slow/status").read_text())
 
+    def test_the_last_build_answers_while_a_changed_definition_is_built(self):
+        self.prepare(BRIEF)
+        cube = self.box.mount() / "cubes/slow"
+        (cube / "cube.ini").write_text(CUBE.format(filter=""))
+        self.command("build slow")
+        (cube / "cube.ini").write_text(CUBE.format(filter="") + "kinds = count(distinct a)\n")
+        (self.box.store / "data.csv").unlink()
+        with self.hold_builds():
+            self.command("build slow nowait")
+            self.wait_for("done", "running")
+            self.assertEqual((cube / "query/total.csv").read_text(), f"n\n{ROWS}\n")
+        self.wait_for("done", "done")
+        self.assertEqual((cube / "query/total.csv").read_text(), f"n,kinds\n{ROWS},300\n")
+
     def test_create_is_a_job_that_loses_no_save_and_leaves_nothing_if_it_fails(self):
         self.prepare(BRIEF)
         cubes = self.box.mount() / "cubes"

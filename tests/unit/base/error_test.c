@@ -9,6 +9,14 @@ TEST(an_error_is_one_clean_line)
     ck_assert_str_eq(test_error_text(), "orders.csv:12: found \"a b? \"; fix the row");
 }
 
+TEST(an_error_shows_no_password)
+{
+    error_set(&test_error, ERROR_INVALID, "\"db://ann:se@cret@host:1/a\", x://h:2/b, %s",
+              "user=a Password=secret port=1 sslpassword='a b' ?password=x&y");
+    ck_assert_str_eq(test_error_text(),
+                     "\"db://ann:***@host:1/a\", x://h:2/b, user=a Password=*** port=1 sslpassword=***' ?password=*&y");
+}
+
 TEST(only_near_names_are_suggested)
 {
     const char *names[] = {"revenue", "region", "nation"};
