@@ -1,6 +1,7 @@
 /* Rows that lie together are alike: files come in order of time, and an order's lines share a customer. So a group
  * counts once in each stretch of rows, and the groups that were not seen are estimated from those seen in just one or
- * two stretches (Chao's incidence estimator). */
+ * two stretches (Chao's incidence estimator). That assumes even chances, so groups with popular values are
+ * estimated apart from the others. */
 #include "build/sample.h"
 
 #include "aggregate/aggregate.h"
@@ -18,6 +19,7 @@ enum {
     FLAT_BLOCKS_PER_SAMPLED = 64,
     STRETCHES_MIN = 8,
     STRETCHES_COUNTED = 4,
+    STRATA = 8,
     WORD_BYTES = 4,            /* what a count or a sum takes, packed */
     STATE_BYTES_PER_VALUE = 3, /* of a bitmap or a sketch */
     SKETCH_BYTES_MAX = 8192,
@@ -34,12 +36,14 @@ struct Sample {
     const Attribute *attributes;
     size_t attribute_count;
     uint32_t **hashes;   /* for each attribute, of each row's value */
+    uint8_t **fame;      /* likewise: 0, or the bits by which that value is more frequent than chance explains */
     uint16_t *stretches; /* for each row */
     size_t size, capacity;
     uint64_t rows_seen, row_step, stretch_rows;
     double source_rows;
 
     uint32_t *keys; /* scratch, for each row */
+    uint16_t *strata;
     Slot *slots;
     size_t slot_count;
 };
@@ -54,14 +58,16 @@ static uint32_t hash_value(const Vector *vector, size_t row, uint64_t seed)
     return (uint32_t)XXH3_64bits_withSeed(&bits, sizeof bits, seed);
 }
 
+/* A stretch never spans two blocks, which lie far apart: they would seem to share their groups with the next. */
 static bool take_rows(void *context, const Vector *columns, size_t count, G_GNUC_UNUSED Error *error)
 {
     Sample *sample = context;
     size_t row = (sample->row_step - sample->rows_seen % sample->row_step) % sample->row_step;
+    uint16_t first_stretch = 1 + (sample->size ? sample->stretches[sample->size - 1] : 0);
     for (; row < count && sample->size < sample->capacity; row += sample->row_step, sample->size++) {
         for (size_t i = 0; i < sample->attribute_count; i++)
             sample->hashes[i][sample->size] = hash_value(&columns[i], row, i + 1);
-        sample->stretches[sample->size] = (uint16_t)(1 + (sample->rows_seen + row) / sample->stretch_rows);
+        sample->stretches[sample->size] = (uint16_t)(first_stretch + row / sample->stretch_rows);
     }
     sample->rows_seen += count;
     return true;
@@ -76,9 +82,34 @@ static size_t plan_sample(Sample *sample)
     uint64_t block_step = MAX(flat_blocks / blocks, 1), rows_read = stage->flat_rows / block_step;
     uint64_t wanted = CLAMP((uint64_t)(3 * sqrt((double)stage->flat_rows)), ROWS_MIN, ROWS_MAX);
     sample->row_step = rows_read / wanted | 1; /* odd, so as not to fall in with a period of the rows */
-    sample->stretch_rows = CLAMP(rows_read / STRETCHES_MIN, 1, BATCH_ROWS);
+    sample->stretch_rows = block_step > 1 ? BATCH_ROWS : MAX(rows_read / STRETCHES_MIN, 1);
     sample->capacity = 2 * wanted;
     return block_step;
+}
+
+/* Free, or the key's own. */
+static Slot *find_slot(const Sample *sample, uint32_t key)
+{
+    size_t mask = sample->slot_count - 1, index = key & mask;
+    while (sample->slots[index].last_stretch && sample->slots[index].key != key)
+        index = (index + 1) & mask;
+    return &sample->slots[index];
+}
+
+static uint8_t *measure_fame(const Sample *sample, const uint32_t *hashes)
+{
+    memset(sample->slots, 0, sample->slot_count * sizeof *sample->slots);
+    size_t value_count = 0;
+    for (size_t row = 0; row < sample->size; row++) {
+        Slot *slot = find_slot(sample, hashes[row]);
+        value_count += !slot->last_stretch;
+        *slot = (Slot){hashes[row], 1, slot->stretch_count + 1};
+    }
+    size_t unusual = 2 * sample->size / MAX(value_count, 1) + 2;
+    uint8_t *fame = ARENA_ARRAY(sample->stage->arena, uint8_t, sample->size);
+    for (size_t row = 0; row < sample->size; row++)
+        fame[row] = (uint8_t)(g_bit_storage(2 * (find_slot(sample, hashes[row])->stretch_count / unusual)) - 1);
+    return fame;
 }
 
 Sample *sample_take(const Stage *stage, const Attribute *attributes, size_t count, Error *error)
@@ -103,6 +134,10 @@ Sample *sample_take(const Stage *stage, const Attribute *attributes, size_t coun
     sample->keys = ARENA_ARRAY(arena, uint32_t, sample->size);
     sample->slot_count = (size_t)1 << g_bit_storage(2 * sample->size);
     sample->slots = ARENA_ARRAY(arena, Slot, sample->slot_count);
+    sample->strata = ARENA_ARRAY(arena, uint16_t, sample->size);
+    sample->fame = ARENA_ARRAY(arena, uint8_t *, count);
+    for (size_t i = 0; i < count; i++)
+        sample->fame[i] = measure_fame(sample, sample->hashes[i]);
     return sample;
 }
 
@@ -146,49 +181,50 @@ double sample_source_rows(const Sample *sample)
     return sample->source_rows;
 }
 
-/* Free, or the key's own. */
-static Slot *find_slot(const Sample *sample, uint32_t key)
+VECTORIZED static void add_attribute(const Sample *sample, size_t attribute)
 {
-    size_t mask = sample->slot_count - 1, index = key & mask;
-    while (sample->slots[index].last_stretch && sample->slots[index].key != key)
-        index = (index + 1) & mask;
-    return &sample->slots[index];
-}
-
-VECTORIZED static void add_hashes(uint32_t *restrict keys, const uint32_t *restrict hashes, size_t count)
-{
-    for (size_t row = 0; row < count; row++)
+    const uint32_t *restrict hashes = sample->hashes[attribute];
+    const uint8_t *restrict fame = sample->fame[attribute];
+    uint32_t *restrict keys = sample->keys;
+    uint16_t *restrict strata = sample->strata;
+    for (size_t row = 0, count = sample->size; row < count; row++) {
         keys[row] += hashes[row];
+        strata[row] += fame[row];
+    }
 }
 
-/* The groups that the sample missed, from how many it saw once, twice and three times. */
-static double count_unseen(double once, double twice, double thrice)
+/* From how many groups were seen in at least one, two, three and four stretches. */
+static double estimate_stratum(const Sample *sample, const double at_least[STRETCHES_COUNTED])
 {
+    double once = at_least[0] - at_least[1], twice = at_least[1] - at_least[2];
     /* More triples than even chances would give mean a few popular groups, which account for some pairs too. */
-    double surplus = fmax(thrice - 2 * twice * twice / (3 * once + 1), 0);
-    return once * (once - 1) / (2 * (fmax(twice - 3 * surplus, twice / 4) + 1));
+    double surplus = fmax(at_least[2] - at_least[3] - 2 * twice * twice / (3 * once + 1), 0);
+    double unseen = once * (once - 1) / (2 * (fmax(twice - 3 * surplus, twice / 4) + 1));
+    double further_samples = sample->source_rows / (double)MAX(sample->size, 1) - 1;
+    return at_least[0] + (unseen > 0 ? unseen * -expm1(-further_samples * once / unseen) : 0);
 }
 
 static double estimate_groups(Sample *sample, const size_t *positions, size_t count, size_t skipped)
 {
     memset(sample->keys, 0, sample->size * sizeof *sample->keys);
+    memset(sample->strata, 0, sample->size * sizeof *sample->strata);
     memset(sample->slots, 0, sample->slot_count * sizeof *sample->slots);
     for (size_t i = 0; i < count; i++) {
         if (i != skipped)
-            add_hashes(sample->keys, sample->hashes[positions[i]], sample->size);
+            add_attribute(sample, positions[i]);
     }
-    size_t in_at_least[STRETCHES_COUNTED + 1] = {0}; /* groups that were seen in at least so many stretches */
+    double at_least[STRATA][STRETCHES_COUNTED] = {0};
     for (size_t row = 0; row < sample->size; row++) {
         Slot *slot = find_slot(sample, sample->keys[row]);
         if (slot->last_stretch == sample->stretches[row] || slot->stretch_count == STRETCHES_COUNTED)
             continue;
+        at_least[MIN(sample->strata[row], STRATA - 1)][slot->stretch_count]++;
         *slot = (Slot){sample->keys[row], sample->stretches[row], slot->stretch_count + 1};
-        in_at_least[slot->stretch_count]++;
     }
-    double once = (double)(in_at_least[1] - in_at_least[2]), twice = (double)(in_at_least[2] - in_at_least[3]);
-    double unseen = count_unseen(once, twice, (double)(in_at_least[3] - in_at_least[4]));
-    double further_samples = sample->source_rows / (double)MAX(sample->size, 1) - 1;
-    return (double)in_at_least[1] + (unseen > 0 ? unseen * -expm1(-further_samples * once / unseen) : 0);
+    double groups = 0;
+    for (size_t i = 0; i < STRATA; i++)
+        groups += estimate_stratum(sample, at_least[i]);
+    return groups;
 }
 
 /* How many values a floored time can have, by the flat table's bounds; infinite for any other attribute. */
