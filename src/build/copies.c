@@ -43,16 +43,21 @@ static bool hash_openings(void *context, size_t index, unsigned worker G_GNUC_UN
 }
 
 /* Of two equal files the one that was known first is the original. */
-static bool may_start(const Comparison *comparison, size_t copy_index, const SourceState *original)
+static bool may_start(const Comparison *comparison, size_t copy_index, size_t original_index)
 {
     const SourceState *copy = &comparison->sources->entries[copy_index];
+    const SourceState *original = &comparison->sources->entries[original_index];
     for (size_t i = 0; i < G_N_ELEMENTS(copy->openings); i++) {
         if (copy->openings[i] && copy->openings[i] != original->openings[i])
             return false;
     }
     if (copy == original || !has_content(copy) || comparison->survey->findings[copy_index].fate == FATE_REMOVED)
         return false;
-    if (copy->whole.bytes == original->whole.bytes)
+    bool is_whole = copy->whole.bytes == original->whole.bytes;
+    if (survey_may_be_chance(comparison->build->state, copy, comparison->survey->findings[original_index].file,
+                             is_whole))
+        return false;
+    if (is_whole)
         return copy->whole.hash == original->whole.hash && (copy->id > original->id || !source_has_file(copy));
     return copy->whole.bytes < original->whole.bytes &&
            (copy->whole.bytes < PREFIX_BLOCK_BYTES || copy->whole.head_hash == original->whole.head_hash);
@@ -84,7 +89,7 @@ static bool find_copies_of(Comparison *comparison, size_t index, Arena *scratch,
     bool is_read = comparison->is_read[index];
     for (size_t i = 0; i < (is_read ? sources->entry_count : comparison->read_count); i++) {
         size_t other = is_read ? i : comparison->read[i];
-        if (may_start(comparison, other, original))
+        if (may_start(comparison, other, index))
             ARENA_PUSH(scratch, suspects, suspect_count, other);
     }
     if (!suspect_count)

@@ -126,6 +126,7 @@ static bool read_rows(Facts *facts, const TimeSpan *range, Error *error)
         return false;
     if (!facts->reload_reason)
         retry_rejects(facts);
+    segments_recall(build);
     if (!history_plan(build, &facts->survey, reread, &load, error))
         return false;
     load.keeps_codes = build->state->sources.flat_count > 0;

@@ -29,25 +29,34 @@ static void note_file(Build *build, SourceState *entry, const SourceFile *file)
         entry->standing = STANDING_PRESENT;
 }
 
+/* A copy stands in for a vanished original whose rows were given up. */
+static void release_copy(const SourcesState *sources, const Survey *survey, const Share *rows, SourceState *copy)
+{
+    size_t original = (size_t)(sources_find(sources, copy->original) - sources->entries);
+    if (!survey->findings[original].file && !rows[original].row_count) {
+        copy->standing = STANDING_PRESENT;
+        copy->is_partial = true;
+    }
+}
+
 static Cut whole_cut(Reread reread)
 {
     return reread.range ? (Cut){CUT_INSIDE, *reread.range, 0} : (Cut){0};
 }
 
-/* Returns whether any of its file has to be read. */
-static bool plan_file(SourceState *entry, Fate fate, Reread reread, Cuts *cuts, SourcePrefix *from)
+/* An open last line is read again, unless it gave a row and has only got its line end since: removing a row costs every
+ * cuboid. */
+static bool plan_growth(const Source *source, const SourceState *entry, const Share *rows, Cuts *cuts, SourcePart *part,
+                        Error *error)
 {
-    bool is_behind = fate != FATE_SAME || entry->is_partial;
-    if (entry->standing == STANDING_COPY || !(is_behind || reread.reads_all))
+    part->from = prefix_load(entry->closed);
+    if (entry->whole.bytes == entry->closed.bytes)
+        return true;
+    if (rows->last_line > entry->closed.lines &&
+        !source_close_line(source, part->file, prefix_load(entry->whole), &part->from, error))
         return false;
-    if (fate == FATE_GROWN && !entry->is_partial && !reread.reads_all) {
-        *from = prefix_load(entry->closed);
-        if (entry->whole.bytes != entry->closed.bytes)
-            cuts_add(cuts, entry->id, (Cut){.from_line = entry->closed.lines + 1});
-    } else {
-        cuts_add(cuts, entry->id, whole_cut(reread));
-    }
-    entry->is_partial = reread.range && is_behind && entry->standing != STANDING_QUERY;
+    if (part->from.bytes == entry->closed.bytes)
+        cuts_add(cuts, entry->id, (Cut){.from_line = entry->closed.lines + 1});
     return true;
 }
 
@@ -57,6 +66,7 @@ bool history_plan(Build *build, const Survey *survey, Reread reread, Load *load,
     uint32_t *part_sources = ARENA_ARRAY(build->arena, uint32_t, survey->file_count);
     load->part_sources = part_sources;
     load->parts = ARENA_NEW(build->arena, SourcePart, survey->file_count);
+    const Share *rows = sources_tally(build->arena, sources, sources->flats, sources->flat_count);
     Cuts cuts = cuts_new(build->arena);
     for (size_t i = 0; i < sources->entry_count; i++) {
         SourceState *entry = &sources->entries[i];
@@ -69,11 +79,19 @@ bool history_plan(Build *build, const Survey *survey, Reread reread, Load *load,
         if (!finding->file)
             continue;
         note_file(build, entry, finding->file);
+        if (entry->standing == STANDING_COPY)
+            release_copy(sources, survey, rows, entry);
+        bool is_behind = finding->fate != FATE_SAME || entry->is_partial;
+        if (entry->standing == STANDING_COPY || !(is_behind || reread.reads_all))
+            continue;
         SourcePart *part = &load->parts[load->part_count];
-        if (plan_file(entry, finding->fate, reread, &cuts, &part->from)) {
-            part->file = finding->file;
-            part_sources[load->part_count++] = entry->id;
-        }
+        part->file = finding->file;
+        part_sources[load->part_count++] = entry->id;
+        if (finding->fate != FATE_GROWN || entry->is_partial || reread.reads_all)
+            cuts_add(&cuts, entry->id, whole_cut(reread));
+        else if (!plan_growth(&survey->source, entry, &rows[i], &cuts, part, error))
+            return false;
+        entry->is_partial = reread.range && is_behind && entry->standing != STANDING_QUERY;
     }
     if (load->part_count)
         build_log(build, "files to read: %zu of %zu", load->part_count, survey->file_count);
@@ -167,7 +185,7 @@ static Share *tally_added(const Build *build, const FlatState *flats, size_t cou
     return sources_tally(build->arena, &build->state->sources, flats + first, count - first);
 }
 
-static void record_parts(const Build *build, const Load *load, const Share *added)
+static void record_parts(const Build *build, const Load *load, Reread reread, const Share *added)
 {
     const SourcesState *sources = &build->state->sources;
     const Share *rejected = tally_added(build, sources->rejects, sources->reject_count);
@@ -176,8 +194,10 @@ static void record_parts(const Build *build, const Load *load, const Share *adde
         size_t index = (size_t)(entry - sources->entries);
         entry->closed = prefix_store(load->parts[i].closed);
         entry->whole = prefix_store(load->parts[i].whole);
-        if (!load->parts[i].from.bytes)
-            entry->is_blank = !added[index].row_count && !rejected[index].row_count;
+        if (load->parts[i].from.bytes)
+            continue;
+        entry->is_blank = !added[index].row_count && !rejected[index].row_count;
+        entry->has_expired &= reread.range != NULL;
     }
 }
 
@@ -222,7 +242,7 @@ bool history_settle(Build *build, const Survey *survey, Reread reread, const Loa
     const SourcesState *sources = &build->state->sources, *old = &build->old->sources;
     const Share *before = sources_tally(build->arena, sources, old->flats, old->flat_count);
     const Share *added = tally_added(build, sources->flats, sources->flat_count);
-    record_parts(build, load, added);
+    record_parts(build, load, reread, added);
     History history = build->definition->source.history;
     bool may_be_ambiguous = history == HISTORY_UNSET && keeps_time_column(build);
     bool may_repeat = history == HISTORY_KEEP && !build->request->force;

@@ -8,6 +8,8 @@
 
 enum { PILE_MAX = 8 };
 
+static const int64_t RETENTION_MAX_MS = DAY_US / 1000 * 366 * 10000; /* longer than the calendar */
+
 static FlatFormat segment_format(const Build *build)
 {
     return flat_format(build, build->state->columns, build->state->column_count);
@@ -60,29 +62,48 @@ bool segments_add(Build *build, const Loaded *loaded, Error *error)
     return true;
 }
 
-bool segments_expire(Build *build, Error *error)
+/* The first time that segment.retention keeps. Whole periods go, since each removal makes the cuboids anew. */
+static int64_t retained_from_us(const Build *build)
 {
     const Settings *settings = build->request->settings;
     const SourcesState *sources = &build->state->sources;
     TimeSpan times = flats_times(sources->flats, sources->flat_count);
-    if (!settings->segment.retention_ms || span_is_empty(times))
-        return true;
-    int64_t newest_us = MIN(times.last_us, g_get_real_time());
-    if (settings->segment.retention_ms > (newest_us - times.first_us) / 1000)
-        return true;
-
-    /* Whole periods go, since each removal makes the cuboids anew. */
+    if (!settings->segment.retention_ms || settings->segment.retention_ms > RETENTION_MAX_MS || span_is_empty(times))
+        return INT64_MIN;
     int64_t retention_us = settings->segment.retention_ms * 1000;
     Grain grain = settings->segment.period;
     if (grain == GRAIN_NONE)
         grain = retention_us > DAY_US ? GRAIN_DAY : GRAIN_HOUR;
-    int64_t from_us = clock_floor(clock_of_cube(build->definition, build->state), grain, newest_us - retention_us);
-    if (from_us <= times.first_us)
+    return clock_floor(clock_of_cube(build->definition, build->state), grain,
+                       MIN(times.last_us, g_get_real_time()) - retention_us);
+}
+
+void segments_recall(const Build *build)
+{
+    const SourcesState *sources = &build->state->sources;
+    int64_t from_us = retained_from_us(build);
+    for (SourceState *entry = sources->entries; entry < sources->entries + sources->entry_count; entry++)
+        entry->is_partial |= entry->standing == STANDING_PRESENT && entry->has_expired && entry->expired_us >= from_us;
+}
+
+bool segments_expire(Build *build, Error *error)
+{
+    const SourcesState *sources = &build->state->sources;
+    int64_t from_us = retained_from_us(build);
+    if (from_us <= flats_times(sources->flats, sources->flat_count).first_us)
         return true;
+    const Share *rows = sources_tally(build->arena, sources, sources->flats, sources->flat_count);
     build_log(build, "removing the rows that are older than segment.retention");
     Cuts cuts = cuts_new(build->arena);
-    for (size_t i = 0; i < sources->entry_count; i++)
-        cuts_add(&cuts, sources->entries[i].id, (Cut){CUT_INSIDE, {INT64_MIN, from_us - 1}, 0});
+    for (size_t i = 0; i < sources->entry_count; i++) {
+        SourceState *entry = &sources->entries[i];
+        if (rows[i].times.first_us >= from_us)
+            continue;
+        cuts_add(&cuts, entry->id, (Cut){CUT_INSIDE, {INT64_MIN, from_us - 1}, 0});
+        int64_t last_us = MIN(rows[i].times.last_us, from_us - 1);
+        entry->expired_us = entry->has_expired ? MAX(entry->expired_us, last_us) : last_us;
+        entry->has_expired = true;
+    }
     return cuts_apply(&cuts, build, error);
 }
 

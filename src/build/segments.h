@@ -9,6 +9,9 @@ bool segments_add(Build *build, const Loaded *loaded, Error *error);
 /* Removes the rows that are older than segment.retention. */
 bool segments_expire(Build *build, Error *error);
 
+/* Has the files read again that lost rows to it which it would keep now. */
+void segments_recall(const Build *build);
+
 /* Cuts each segment that was not made for the present segment.period. */
 bool segments_split(Build *build, Error *error);
 

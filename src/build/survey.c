@@ -1,6 +1,7 @@
 #include "build/survey.h"
 
 #include "base/lock.h"
+#include "source/prefix.h"
 
 #include <stdlib.h>
 
@@ -45,6 +46,21 @@ void survey_let_stamps_settle(const SourceFile *files, size_t count)
     }
     if (wait_us)
         g_usleep((unsigned long)wait_us);
+}
+
+/* As app.log.1 and app.log.gz do app.log. */
+static bool extends_name(const char *longer, const char *name)
+{
+    return g_str_has_prefix(longer, name) && !g_ascii_isalnum(longer[strlen(name)]);
+}
+
+bool survey_may_be_chance(const CubeState *state, const SourceState *entry, const SourceFile *file, bool is_whole)
+{
+    const StoredColumn *time = build_time_column(state->columns, state->column_count);
+    if (entry->whole.bytes >= PREFIX_BLOCK_BYTES || (time && (is_whole || time->type.kind == TYPE_TIMESTAMP)))
+        return false;
+    bool is_same_file = source_has_file(entry) && entry->stamp.inode == file->inode;
+    return !is_same_file && !extends_name(file->name, entry->name) && !extends_name(entry->name, file->name);
 }
 
 /* The entries that had a file at the last build. */
@@ -131,7 +147,9 @@ static void pair_by_stamp(const Search *search)
 static bool may_be(const Search *search, Hit hit)
 {
     const SourceState *namesake = g_hash_table_lookup(search->by_name, hit.file->name);
-    return hit.entry->standing != STANDING_COPY || (hit.is_whole && (!namesake || namesake->standing == STANDING_COPY));
+    if (hit.entry->standing == STANDING_COPY)
+        return hit.is_whole && (!namesake || namesake->standing == STANDING_COPY);
+    return hit.is_whole || !survey_may_be_chance(search->build->old, hit.entry, hit.file, false);
 }
 
 static bool match_file(void *context, size_t index, unsigned worker G_GNUC_UNUSED, Error *error)

@@ -38,6 +38,10 @@ bool survey_no_files(const Definition *definition, const SourceSpec *spec, Error
 /* Waits, if need be, until a change to any of these files would show in its stamp. */
 void survey_let_stamps_settle(const SourceFile *files, size_t count);
 
+/* Whether this file could start with the entry's content, or with `is_whole` equal it, and yet have rows of its own, as
+ * the short files of two days may. */
+bool survey_may_be_chance(const CubeState *state, const SourceState *entry, const SourceFile *file, bool is_whole);
+
 /* Whether the entries stand for exactly these files, as they are now. */
 bool survey_is_quiet(const SourcesState *sources, const SourceFile *files, size_t count);
 

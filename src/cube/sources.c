@@ -46,6 +46,8 @@ static const RecordType entry_record = RECORD_TYPE(SourceState,
     RECORD_NUMBER(SourceState, original),
     RECORD_TEXTS(SourceState, header),
     RECORD_NUMBER(SourceState, delimiter),
+    RECORD_NUMBER(SourceState, has_expired),
+    RECORD_NUMBER(SourceState, expired_us),
 );
 
 static const RecordType offsets_record = RECORD_TYPE(OffsetRange,

@@ -82,8 +82,10 @@ typedef struct {
     StoredPrefix closed, whole;
     uint64_t openings[2]; /* hashes of its first two lines, which tell most small files apart; 0 for one it lacks */
     bool is_blank;        /* it had no row, good or bad */
-    bool is_partial;      /* a refresh read only a range of its times, so the next build reads it all */
+    bool is_partial;      /* some of its rows may be missing or stale, so the next build reads it all */
     uint32_t original;    /* of a copy */
+    bool has_expired;     /* segment.retention has removed some of its rows... */
+    int64_t expired_us;   /* ...and none that was later than this */
 
     const char *const *header; /* of a stream */
     char delimiter;

@@ -165,3 +165,26 @@ bool source_match(const Source *source, const SourceFile *file, const SourcePref
     return (content && match_content(&matching, file, known, count, matches, error)) ||
            error_place(error, file->name, 0);
 }
+
+bool source_close_line(const Source *source, const SourceFile *file, SourcePrefix open, SourcePrefix *closed,
+                       Error *error)
+{
+    g_autoptr(Content) content = content_open(source, file, error);
+    uint64_t start = prefix_block_start(open.bytes), seed = prefix_seed(file);
+    char tail[PREFIX_BLOCK_BYTES + 2] = "";
+    size_t known = open.bytes - start, length = 0;
+    if (!content || (start && !content_skip(content, start, error)) ||
+        !content_read(content, tail, known + 2, &length, error))
+        return error_place(error, file->name, 0);
+    size_t end = known + (tail[known] == '\r');
+    if (tail[end++] != '\n')
+        return true;
+    *closed = (SourcePrefix){
+        .bytes = start + end,
+        .lines = open.lines + 1,
+        .head_hash = start ? open.head_hash : prefix_head_hash(seed, tail, end),
+        .hash =
+            open.hash - prefix_hash(seed, (Slice){tail, known}, start) + prefix_hash(seed, (Slice){tail, end}, start),
+    };
+    return true;
+}

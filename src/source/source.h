@@ -62,6 +62,10 @@ typedef struct {
 bool source_match(const Source *source, const SourceFile *file, const SourcePrefix *known, size_t count,
                   SourceMatch *matches, Error *error);
 
+/* The file starts with `open`. If LF or CRLF comes next, `closed` becomes the prefix that ends with it. */
+bool source_close_line(const Source *source, const SourceFile *file, SourcePrefix open, SourcePrefix *closed,
+                       Error *error);
+
 typedef enum { DATE_ORDER_UNKNOWN, DATE_ORDER_DAY_FIRST, DATE_ORDER_MONTH_FIRST } DateOrder;
 
 /* What a column holds and how it is written. Each build records it for the next, so that it never drifts.

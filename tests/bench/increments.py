@@ -12,9 +12,10 @@ import time
 from pathlib import Path
 
 from peer import HERE, queries, timed
-from race import TURNS, Store, compare, heading, varied
+from race import TURNS, Store, compare, varied
 
 FACTS = {"ssb": "lineorder.csv", "events": "events.csv"}
+STREAMED_ROWS = 1_000_000
 
 
 def cpu_seconds(pid):
@@ -29,8 +30,8 @@ def cost(store, cube, verb="build"):
 
 
 class Bench:
-    def __init__(self, workload, data, scratch):
-        self.workload, self.data, self.scratch = workload, data, scratch
+    def __init__(self, workload, data, builds, scratch):
+        self.workload, self.data, self.builds, self.scratch = workload, data, builds, scratch
         self.facts = data / FACTS[workload]
         self.definition = (HERE / workload / "cube.ini").read_text().replace(self.facts.name, "facts/*.csv")
         with self.facts.open("rb") as file:
@@ -79,7 +80,6 @@ def planned(bench):
 
 
 def piled(bench):
-    """Against the same rows in one run for each cuboid, which is what a fresh cube has."""
     store, seconds = bench.store(bench.definition), []
     with store.mounted() as cube:
         cost(store, cube)
@@ -95,14 +95,16 @@ def piled(bench):
 def streamed(bench):
     """A build returns once it has absorbed all that was written."""
     store = bench.store(bench.definition)
-    lines = list(itertools.islice(itertools.cycle(bench.more_lines), 1_000_000))
-    text = b"".join(lines)
+    text = b"".join(itertools.islice(itertools.cycle(bench.more_lines), STREAMED_ROWS))
     with store.mounted() as cube:
         cost(store, cube)
+        before = cpu_seconds(store.pid)
         durable = timed(lambda: (cube / "ingest").write_bytes(text))
         answering = durable + cost(store, cube)[0]
-    heading("durable", "answering")
-    print(f"{'ingest':16}{len(lines) / durable:12.0f}{len(lines) / answering:12.0f} rows/s")
+        cpu = cpu_seconds(store.pid) - before
+    print()
+    for name, seconds in ("until durable", durable), ("until they answer", answering), ("of CPU", cpu):
+        print(f"ingest: {STREAMED_ROWS / seconds:9.0f} rows a second {name}")
 
 
 PARTS = {part.__name__: part for part in (tuned, planned, piled, streamed)}
@@ -117,9 +119,7 @@ def main():
     arguments = parser.parse_args()
     for part in arguments.only:
         with tempfile.TemporaryDirectory() as scratch:
-            bench = Bench(arguments.workload, arguments.data.resolve(), scratch)
-            bench.builds = arguments.builds
-            PARTS[part](bench)
+            PARTS[part](Bench(arguments.workload, arguments.data.resolve(), arguments.builds, scratch))
 
 
 if __name__ == "__main__":
