@@ -99,15 +99,45 @@ static bool run_absorb(const BuildRequest *request, Error *error)
     return absorb_ingested(request, error) && (!request->feed || absorb_feed(request, request->feed, error));
 }
 
+static bool run_compact(const BuildRequest *request, Error *error)
+{
+    g_auto(Build) build = {0};
+    return change_begin(&build, request, NULL, error) &&
+           (!build.definition || (change_cuboids(&build, error) && change_commit(&build, error)));
+}
+
+static bool run_verb(const BuildRequest *request, Error *error)
+{
+    switch (request->verb) {
+    case BUILD_PURGE:
+        return run_purge(request, error);
+    case BUILD_ABSORB:
+        return run_absorb(request, error);
+    case BUILD_COMPACT:
+        return run_compact(request, error);
+    default:
+        return run_edit(request, error);
+    }
+}
+
 bool build_run(const BuildRequest *request, Error *error)
 {
     if (!folder_lock(request->site.folder, request->task, error))
         return false;
-    bool is_done = request->verb == BUILD_PURGE    ? run_purge(request, error)
-                   : request->verb == BUILD_ABSORB ? run_absorb(request, error)
-                                                   : run_edit(request, error);
+    bool is_done = run_verb(request, error);
     folder_unlock(request->site.folder);
     return is_done;
+}
+
+uint64_t build_bytes_to_compact(const Cube *cube)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < cube->cuboid_count; i++) {
+        const CuboidState *cuboid = cube->cuboids[i].state;
+        for (size_t run = 0; cuboid->run_count > MAX(cuboid->bucket_count, 1) && run < cuboid->run_count; run++)
+            bytes += cuboid->runs[run].bytes;
+    }
+    return bytes;
 }
 
 static bool list_files(const BuildSite *site, const SourceSpec *spec, Task *task, Arena *arena, SourceFile **files,

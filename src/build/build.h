@@ -13,7 +13,8 @@ typedef enum {
     BUILD_FORGET,  /* `argument` is a source, as sources.csv names it */
     BUILD_PURGE,
     BUILD_OPTIMIZE,
-    BUILD_ABSORB, /* adds what the streams hold, and looks at no file. Does nothing if the cube was never built */
+    BUILD_ABSORB,  /* adds what the streams hold, and looks at no file. Does nothing if the cube was never built */
+    BUILD_COMPACT, /* leaves one run in each cuboid, and so changes no result. Likewise */
 } BuildVerb;
 
 /* Each is optional, and may be called from any of the task's threads, but never from two at once. */
@@ -55,6 +56,9 @@ typedef struct {
 /* Takes the folder's lock, waiting for any other builder. Commits nothing if there is nothing to do.
  * BUILD_PURGE also removes the ingest log, and leaves a cube that is not built; `drop` starts with it. */
 bool build_run(const BuildRequest *request, Error *error);
+
+/* What BUILD_COMPACT would rewrite. */
+uint64_t build_bytes_to_compact(const Cube *cube);
 
 /* Whether the definition or a source file differs from what `cube` was built from. Reads no file's content. */
 bool build_is_stale(const BuildSite *site, const Cube *cube, const Definition *definition);

@@ -153,7 +153,7 @@ static bool update_cuboids(Build *build, const Cube *cube, const Added *added, E
         .settings = settings,
         .added = added->tables,
         .added_count = added->count,
-        .merge = request->verb == BUILD_MERGE,
+        .merge = request->verb == BUILD_MERGE || request->verb == BUILD_COMPACT,
         .recent = optimizes ? request->recent : NULL,
         .saved = optimizes ? request->saved : NULL,
         .spark = build->spark,
@@ -193,6 +193,12 @@ bool change_complete(Build *build, Error *error)
     build_step(build, "make cuboids");
     g_autoptr(Cube) cube = bind_state(build, error);
     return cube && count_unmatched(build, cube, &added, error) && update_cuboids(build, cube, &added, error);
+}
+
+bool change_cuboids(Build *build, Error *error)
+{
+    g_autoptr(Cube) cube = bind_state(build, error);
+    return cube && update_cuboids(build, cube, &(Added){0}, error);
 }
 
 bool change_commit(Build *build, Error *error)

@@ -12,5 +12,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, change_clear)
 /* Brings all that follows from the rows up to date: retention, segments, extended columns and cuboids. */
 bool change_complete(Build *build, Error *error);
 
+/* Only the last of these, for a change that leaves the rows alone. */
+bool change_cuboids(Build *build, Error *error);
+
 /* Unless nothing has changed. */
 bool change_commit(Build *build, Error *error);

@@ -35,7 +35,7 @@ typedef struct {
     _Atomic bool leaves_files; /* a newer generation has replaced its cube */
 } View;
 
-typedef enum { FOLLOW_INGEST, FOLLOW_TOPIC, FOLLOW_FILES, FOLLOWER_ROLE_COUNT } FollowerRole;
+typedef enum { FOLLOW_INGEST, FOLLOW_TOPIC, FOLLOW_FILES, FOLLOW_RUNS, FOLLOWER_ROLE_COUNT } FollowerRole;
 
 typedef struct {
     bool is_running;
@@ -65,6 +65,7 @@ struct Entry {
     int64_t trusted_until_us;
     DocumentState state;
     FollowerState followers[FOLLOWER_ROLE_COUNT];
+    Task *compaction; /* while one runs */
 };
 
 typedef enum {

@@ -12,6 +12,8 @@
 /* Each commit costs some syncs, so rows gather for this long between two. */
 #define ROUND_US (SECOND_US / 5)
 #define RETRY_US (2 * SECOND_US)
+/* Several times slower than merging, so that a cube which changes often spends little of its time on it. */
+#define QUIET_BYTES_A_US 32
 
 typedef struct {
     Entry *entry;
@@ -21,6 +23,7 @@ typedef struct {
     File *topic_lock; /* one engine at a time reads a topic */
     Work listening;
     Feed *feed;
+    int64_t failed_built_us; /* of the build that could not be compacted */
 } Follower;
 
 static bool absorb(const View *view, const Feed *feed, Error *error)
@@ -126,6 +129,47 @@ static bool follow_files(Follower *follower, const View *view, G_GNUC_UNUSED Err
     return true;
 }
 
+static bool has_runs_to_merge(const View *view)
+{
+    return view->cube && build_bytes_to_compact(view->cube) > 0;
+}
+
+static void set_compaction(Entry *entry, Task *task)
+{
+    LOCK_SCOPE(&entry->store->lock);
+    entry->compaction = task;
+}
+
+/* Cancellation is no failure: a later round tries again. */
+static bool compact(const View *view, Error *error)
+{
+    Entry *entry = view->entry;
+    g_autoptr(Task) task = build_task_new(view, true);
+    Work work = {.kind = WORK_LISTENING, .task = task};
+    if (!work_begin(entry->store, &work, error))
+        return true;
+    task_enter_background();
+    set_compaction(entry, task);
+    BuildRequest build = {.verb = BUILD_COMPACT, .site = view->site, .settings = view->settings, .task = task};
+    bool is_busy = jobs_are_active(entry->store->jobs, entry->name) || has_ingested_rows(view);
+    bool is_done = is_busy || build_for(entry, &build, error) || error->code == ERROR_CANCELLED;
+    set_compaction(entry, NULL);
+    work_end(entry->store, &work);
+    return is_done;
+}
+
+static bool follow_runs(Follower *follower, const View *view, Error *error)
+{
+    if (!has_runs_to_merge(view))
+        return true;
+    int64_t built_us = view->cube->state->built_us;
+    int64_t quiet_us = SECOND_US + (int64_t)(build_bytes_to_compact(view->cube) / QUIET_BYTES_A_US);
+    if (g_get_real_time() < built_us + quiet_us || built_us == follower->failed_built_us || compact(view, error))
+        return true;
+    follower->failed_built_us = built_us;
+    return false;
+}
+
 static const struct {
     bool (*is_needed)(const View *view);
     bool (*follow)(Follower *follower, const View *view, Error *error);
@@ -134,6 +178,7 @@ static const struct {
     [FOLLOW_INGEST] = {has_ingested_rows, follow_ingest, false},
     [FOLLOW_TOPIC] = {has_topic, follow_topic, true},
     [FOLLOW_FILES] = {is_watched, follow_files, true},
+    [FOLLOW_RUNS] = {has_runs_to_merge, follow_runs, true},
 };
 
 /* Returns false, and lets another follower start, if there is nothing more to do. */

@@ -74,8 +74,17 @@ Task *build_task_new(const View *view, bool background)
     });
 }
 
+static void cancel_compaction(const Entry *entry)
+{
+    LOCK_SCOPE(&entry->store->lock);
+    if (entry->compaction)
+        task_cancel(entry->compaction);
+}
+
 bool build_for(const Entry *entry, const BuildRequest *request, Error *error)
 {
+    if (request->verb != BUILD_COMPACT)
+        cancel_compaction(entry);
     if (request->settings->server.lock == LOCK_KIND_FILE)
         return build_run(request, error);
     g_autoptr(ZookeeperLock) lock = zookeeper_lock(entry, request->settings->server.zookeeper, request->task, error);

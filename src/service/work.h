@@ -7,7 +7,7 @@ typedef enum {
     WORK_QUERY,
     WORK_JOB,
     WORK_STREAM,    /* takes in rows that were accepted already, so it may still start during a shutdown */
-    WORK_LISTENING, /* only waits for news, so a shutdown cancels it at once */
+    WORK_LISTENING, /* only waits for news, or tidies up, so a shutdown cancels it at once */
 } WorkKind;
 
 /* Set the first five members, which must last until work_end. */

@@ -15,6 +15,7 @@ from peer import HERE, queries, timed
 from race import TURNS, Store, compare, varied
 
 FACTS = {"ssb": "lineorder.csv", "events": "events.csv"}
+QUIET_S_MAX = 60
 STREAMED_ROWS = 1_000_000
 
 
@@ -79,6 +80,11 @@ def planned(bench):
     one_more_file(bench, "planned cuboids", bench.definition.split("[cuboid ")[0])
 
 
+def cuboid_rows(cube):
+    """Counts a group once for each run that has it."""
+    return [line.split(",")[4] for line in (cube / "cuboids.csv").read_text().splitlines()]
+
+
 def piled(bench):
     store, seconds = bench.store(bench.definition), []
     with store.mounted() as cube:
@@ -86,9 +92,16 @@ def piled(bench):
         for number in range(bench.builds):
             bench.add_file(store, number, bench.more_lines[number :: bench.builds])
             seconds.append(cost(store, cube)[0])
+        rows, unmerged = cuboid_rows(cube), bench.query_seconds(cube)
+        deadline = time.monotonic() + QUIET_S_MAX
+        while cuboid_rows(cube) == rows and time.monotonic() < deadline:
+            time.sleep(0.1)
         after = bench.query_seconds(cube)
         cost(store, cube, "refresh")
-        compare([f"{bench.builds} builds", "fresh"], after, bench.query_seconds(cube))
+        fresh = bench.query_seconds(cube)
+    print(f"\nafter {bench.builds} small builds")
+    compare(["at once", "fresh"], unmerged, fresh)
+    compare(["once quiet", "fresh"], after, fresh)
     print(f"a small build: median {statistics.median(seconds) * 1e3:.1f} ms, longest {max(seconds) * 1e3:.1f} ms")
 
 

@@ -4,7 +4,7 @@ import csv
 import random
 import re
 
-from harness import MountTest
+from harness import MountTest, wait_until
 
 MODEL = """[source]
 path = rows-*.csv
@@ -128,14 +128,22 @@ class Declared(CuboidTest):
             MODEL + f"[cuboid own]\n{wide}buckets = 1\n[cuboid split]\ndimensions = land, kind\nbucket_key = user\n"
             "[cuboid whole]\ndimensions = size, city\nbucket_key = city\nbuckets = 3\n"
         )
+        rows = self.cuboids()[0]["rows"]
+        header, *lines = (self.box.store / "rows-0.csv").read_text().splitlines(keepends=True)
+
+        def repeat_rows(batch):
+            self.box.write(f"rows-{batch}.csv", "".join([header, *lines[batch::1000]]))
+            self.assertNotRegex(self.control("build"), r"cuboid own: merging \d+ runs, \d{5} rows")
+
         for batch in range(1, 6):
-            self.add_rows(batch, 50)
-            log = self.control("build")
-        self.assertRegex(log, r"cuboid own: merging 2 runs, 2\d\d rows")
+            repeat_rows(batch)
         self.assertEqual(self.server_of("size/big/by/city"), "whole")
         self.assertEqual(self.server_of("by/land,kind"), "split")
         self.assert_results_are_the_flat_tables()
-        self.assertRegex(self.control("merge"), r"cuboid own: merging 2 runs, \d{5} rows")
+        self.control("merge")
+        self.assertEqual(self.cuboids()[0]["rows"], rows)
+        repeat_rows(6)
+        wait_until(lambda: self.cuboids()[0]["rows"] == rows, "the quiet cube's runs are merged")
         self.assert_results_are_the_flat_tables()
 
 
