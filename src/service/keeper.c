@@ -20,7 +20,8 @@ static bool notice_job(G_GNUC_UNUSED void *context, const char *name, G_GNUC_UNU
 
 static bool notice_departure(void *store, G_GNUC_UNUSED const char *name, G_GNUC_UNUSED uint32_t mask)
 {
-    return ((CuboidfsStore *)store)->has_lost_engine = true;
+    ((CuboidfsStore *)store)->has_lost_engine = true;
+    return true;
 }
 
 static bool is_new(const View *view)

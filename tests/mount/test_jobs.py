@@ -237,7 +237,7 @@ class Engines(SlowTest):
         config = self.box.root / "zoo.cfg"
         config.write_text(
             f"tickTime=100\ndataDir={self.box.root}/zoo\nclientPort={port}\nclientPortAddress=127.0.0.1\n"
-            "admin.enableServer=false\nforceSync=no\n"
+            "maxSessionTimeout=4000\nadmin.enableServer=false\nforceSync=no\n"
         )
         java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", ZOOKEEPER_JAR]
         server = subprocess.Popen(
