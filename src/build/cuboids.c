@@ -1,6 +1,7 @@
 #include "build/cuboids.h"
 
 #include "build/choose.h"
+#include "build/context.h"
 #include "build/fill.h"
 
 /* The planner chooses again once the flat table has grown or shrunk so many times. */
@@ -101,7 +102,7 @@ static bool save_dictionaries(const Stage *stage, CubeState *state, Error *error
         if (!saved)
             return false;
         ComputedDictionary dictionary = {arena_strdup(stage->arena, field->name),
-                                         stage_copy_files(stage, dictionary_files(saved))};
+                                         texts_copy(stage->arena, dictionary_files(saved))};
         ARENA_PUSH(stage->arena, state->dictionaries, state->dictionary_count, dictionary);
     }
     return true;

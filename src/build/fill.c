@@ -1,6 +1,7 @@
 #include "build/fill.h"
 
 #include "aggregate/aggregate.h"
+#include "build/context.h"
 #include "build/sample.h"
 #include "build/spark/spark.h"
 
@@ -38,11 +39,6 @@ static const Expr *bucket_filter(const Stage *stage, Target target, Error *error
 static void drop_writer(void *writer)
 {
     table_writer_free(writer);
-}
-
-static void drop_table(void *table)
-{
-    table_unref(table);
 }
 
 static bool start_grouping(const Stage *stage, Arena *scratch, Target target, Grouping *grouping, Error *error)
@@ -88,7 +84,7 @@ static bool finish_run(const Stage *stage, Target target, TableWriter *writer, E
     g_autoptr(Table) table = table_writer_finish(writer, error);
     if (!table)
         return false;
-    RunState run = {stage_copy_files(stage, table_files(table)), target.bucket, table_row_count(table),
+    RunState run = {texts_copy(stage->arena, table_files(table)), target.bucket, table_row_count(table),
                     table_bytes(table), target.source_rows};
     add_run(stage, target, run);
     return true;
@@ -142,7 +138,7 @@ static bool write_runs_from_cuboid(const Stage *stage, const Shape *source, Targ
     g_autoptr(Arena) scratch = arena_new(stage->job->task);
     Table **runs = ARENA_NEW(scratch, Table *, source->run_count);
     for (size_t i = 0; i < source->run_count; i++) {
-        runs[i] = arena_own(scratch, table_open(cube_folder(stage->cube), source->runs[i].files, error), drop_table);
+        runs[i] = build_open_table(scratch, cube_folder(stage->cube), source->runs[i].files, error);
         if (!runs[i])
             return false;
     }

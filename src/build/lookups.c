@@ -74,11 +74,6 @@ static bool find_header(LookupPlan *plan, Error *error)
     return layout.count || header_refuse_empty(&plan->files[0], error);
 }
 
-static void free_arena(void *arena)
-{
-    arena_free(arena);
-}
-
 LookupPlan *lookups_survey(const Build *build, Names *headers, Error *error)
 {
     const Definition *definition = build->definition;
@@ -86,8 +81,7 @@ LookupPlan *lookups_survey(const Build *build, Names *headers, Error *error)
     for (size_t i = 0; i < definition->lookup_count; i++) {
         LookupPlan *plan = &plans[i];
         const LookupSpec *spec = &definition->lookups[i];
-        *plan = (LookupPlan){build, spec, arena_own(build->arena, arena_new(build->task), free_arena),
-                             .source = build_source(build, &spec->source)};
+        *plan = (LookupPlan){build, spec, arena_new_in(build->arena), .source = build_source(build, &spec->source)};
         if (!survey_list(&plan->source, plan->arena, &plan->files, &plan->file_count, error))
             return NULL;
         plan->result = (LookupState){.name = spec->name,

@@ -20,7 +20,6 @@ void stage_log(const Stage *stage, const char *format, ...) G_GNUC_PRINTF(2, 3);
 const char *stage_fingerprint(const Stage *stage, const char *text, const Expr *expr);
 /* The bytes that the cuboids which nobody declared may take. */
 double stage_budget_bytes(const Stage *stage);
-const char *const *stage_copy_files(const Stage *stage, const char *const *files);
 
 /* Its lists are grown only by the functions below. */
 typedef struct {

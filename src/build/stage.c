@@ -112,11 +112,3 @@ void stage_log(const Stage *stage, const char *format, ...)
     va_end(arguments);
     stage->job->log(stage->job->context, line);
 }
-
-const char *const *stage_copy_files(const Stage *stage, const char *const *files)
-{
-    const char **copy = ARENA_NEW(stage->arena, const char *, g_strv_length((char **)files) + 1);
-    for (size_t i = 0; files[i]; i++)
-        copy[i] = arena_strdup(stage->arena, files[i]);
-    return copy;
-}
