@@ -16,6 +16,7 @@ enum {
     THREADS_MAX = 1024,
     STACK_BYTES = 8 << 20,
     BUFFER_BYTES = LOOP_WRITE_BYTES + 4096,
+    HIGH_DESCRIPTOR = 128,
     WATCHDOG_PERIOD_US = 1000,
     SPIN_US = 200, /* the next step of a path walk comes sooner than a sleeping processor wakes */
 };
@@ -154,7 +155,9 @@ Loop *loop_start(struct fuse_session *session, sem_t *ended)
     Loop *loop = g_new0(Loop, 1);
     loop->session = session;
     loop->ended = ended;
-    loop->fd = fuse_session_fd(session);
+    /* A killed process lets go of its highest descriptors first. Unless the device goes before the socket to
+     * fusermount3, that finds the mount still alive, and leaves it. */
+    loop->fd = fcntl(fuse_session_fd(session), F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
     loop->stop_fd = eventfd(0, EFD_CLOEXEC);
     loop->load_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     loop->processors = get_nprocs();
@@ -178,6 +181,7 @@ void loop_stop(Loop *loop)
     for (unsigned i = 0; i < loop->thread_count; i++)
         pthread_join(loop->threads[i], NULL);
     chore_free(loop->watchdog);
+    close(loop->fd);
     close(loop->stop_fd);
     close(loop->load_fd);
     g_free(loop);

@@ -33,7 +33,8 @@ bool mount_point_is_mounted(const char *path)
 bool mount_point_is_stale(const char *path)
 {
     struct statx attributes;
-    return statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_MODE, &attributes) != 0 && errno == ENOTCONN;
+    return statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_MODE, &attributes) != 0 &&
+           (errno == ENOTCONN || errno == ECONNABORTED);
 }
 
 bool mount_point_detach(const char *path)

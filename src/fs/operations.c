@@ -29,7 +29,7 @@ static void finish_with_entry(Call *call, int failure)
     if (!failure && !snapshot_take_repeat(call, &entry, &failure)) {
         failure = tree_find(call, &entry);
         if (failure)
-            snapshot_note_failure(call, failure);
+            failure = snapshot_note_failure(call, failure);
     }
     if (failure) {
         finish(call, failure);

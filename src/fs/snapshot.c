@@ -6,7 +6,8 @@
 
 enum {
     UNOPENED_LIFE_US = 1000000,
-    REPEAT_LIFE_US = 100000,
+    RESULT_REPEAT_LIFE_US = 100000,
+    FAILURE_REPEAT_LIFE_US = 5000000,
     OPEN_EXPECTED_US = 200000,   /* after a lookup */
     READ_EXPECTED_US = 1000000,  /* after an open or a read */
     PRELOADED_BYTES = 512 << 10, /* up to this size, the content goes to the page cache before it is asked for */
@@ -76,7 +77,7 @@ static void add_repeat(const Call *call, const CuboidfsResult *result, int failu
     Repeat repeat = {.path = g_strdup(call->place.path),
                      .pid = call->pid,
                      .uid = call->uid,
-                     .end_us = g_get_monotonic_time() + REPEAT_LIFE_US,
+                     .end_us = g_get_monotonic_time() + (result ? RESULT_REPEAT_LIFE_US : FAILURE_REPEAT_LIFE_US),
                      .result = result ? cuboidfs_result_ref(result) : NULL,
                      .failure = failure};
     g_queue_push_tail(&call->fs->repeats, g_memdup2(&repeat, sizeof repeat));
@@ -96,15 +97,16 @@ static Repeat *remove_repeat(const Call *call)
     return NULL;
 }
 
-void snapshot_note_failure(const Call *call, int failure)
+/* After any other failure than ENOENT, some kernels ask again and some do not. So ENOENT is the first answer. */
+int snapshot_note_failure(const Call *call, int failure)
 {
     FILESYSTEM_LOCKED(call->fs);
     Node *node = node_find(call->fs, call->node, call->child);
-    /* After ENOMEM the kernel keeps its entry, and does not ask again. */
-    if (node && node->is_snapshot && failure != ENOMEM) {
-        node_unname(call->fs, node);
-        add_repeat(call, NULL, failure);
-    }
+    if (!node || !node->is_snapshot || (failure != ECANCELED && failure != ETIMEDOUT))
+        return failure;
+    node_unname(call->fs, node);
+    add_repeat(call, NULL, failure);
+    return ENOENT;
 }
 
 bool snapshot_take_repeat(const Call *call, Entry *entry, int *failure)

@@ -18,9 +18,10 @@ bool snapshot_stat(const Call *call, Entry *entry);
 /* As entry_attach. */
 Node *snapshot_attach(Entry *entry, const Call *call);
 
-/* When a lookup fails or names another inode than before, the kernel asks again at once. The answer is kept for that,
- * or a query would run twice, and a cancelled one start again. */
-void snapshot_note_failure(const Call *call, int failure);
+/* When the lookup of a name that the kernel knows fails or gives another inode, the kernel asks again at once. The
+ * answer is kept for that, or a query would run twice, and a cancelled one start again.
+ * Returns the failure to reply with. */
+int snapshot_note_failure(const Call *call, int failure);
 bool snapshot_take_repeat(const Call *call, Entry *entry, int *failure);
 void snapshot_drop_repeats(Filesystem *fs);
 

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PERMISSION_BITS = 0777 }; /* never set-user-ID, as the daemon owns what others write */
+enum { OWNER_MODE_BITS = 0777, GUEST_MODE_BITS = 0755 };
 
 /* A name in an open folder of STORE. */
 typedef struct {
@@ -38,6 +38,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Spot, spot_clear)
 static int outcome(long returned)
 {
     return returned < 0 ? errno : 0;
+}
+
+/* The owner owns what others write. They must not run it as the owner, nor be able to change it unseen in STORE. */
+static mode_t allowed_mode(const Call *call, mode_t mode)
+{
+    return mode & (call_is_by_owner(call) ? OWNER_MODE_BITS : GUEST_MODE_BITS);
 }
 
 static int permit(Call *call, const Place *place, CuboidfsRight right)
@@ -78,13 +84,13 @@ static int spot_stat(const Spot *spot, struct stat *attributes)
 
 static int spot_open(const Spot *spot, int flags, mode_t mode)
 {
-    return openat(spot->folder, spot->name, flags | O_NOFOLLOW | O_CLOEXEC, mode & PERMISSION_BITS);
+    return openat(spot->folder, spot->name, flags | O_NOFOLLOW | O_CLOEXEC, mode);
 }
 
 void stored_make_fixed_folders(const Filesystem *fs)
 {
-    mkdirat(fs->store_fd, PLACE_CUBES_NAME, PERMISSION_BITS);
-    mkdirat(fs->store_fd, PLACE_QUERIES_NAME, PERMISSION_BITS);
+    mkdirat(fs->store_fd, PLACE_CUBES_NAME, OWNER_MODE_BITS);
+    mkdirat(fs->store_fd, PLACE_QUERIES_NAME, OWNER_MODE_BITS);
 }
 
 static void identify(Entry *entry)
@@ -263,7 +269,7 @@ int stored_create(Call *call, mode_t mode, struct fuse_file_info *file, Entry *e
 {
     SPOT(spot);
     int fd;
-    int failure = open_file(call, file->flags | O_CREAT, mode, &spot, &fd, &entry->reply.attr);
+    int failure = open_file(call, file->flags | O_CREAT, allowed_mode(call, mode), &spot, &fd, &entry->reply.attr);
     if (failure)
         return failure;
     identify(entry);
@@ -316,7 +322,8 @@ int stored_set_attributes(Call *call, const struct stat *attributes, int which, 
     SPOT(spot);
     int failure = reach_to_edit(call, &call->place, &spot);
     if (!failure && (which & FUSE_SET_ATTR_MODE))
-        failure = outcome(fchmodat(spot.folder, spot.name, attributes->st_mode & PERMISSION_BITS, AT_SYMLINK_NOFOLLOW));
+        failure =
+            outcome(fchmodat(spot.folder, spot.name, allowed_mode(call, attributes->st_mode), AT_SYMLINK_NOFOLLOW));
     if (!failure && (which & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)))
         failure = set_owner(call, &spot, attributes, which);
     if (!failure && (which & FUSE_SET_ATTR_SIZE))
@@ -335,7 +342,7 @@ int stored_make_folder(Call *call, mode_t mode)
     if (place_is_cube_folder(&call->place) && !(call_is_by_owner(call) && call_is_by_program(call->req, "git")))
         return call_outcome(call, cuboidfs_cube_make(call->request, call->place.cube, &call->error));
     SPOT(spot);
-    return reach_as_owner(call, &spot) ?: outcome(mkdirat(spot.folder, spot.name, mode & PERMISSION_BITS));
+    return reach_as_owner(call, &spot) ?: outcome(mkdirat(spot.folder, spot.name, allowed_mode(call, mode)));
 }
 
 int stored_make_link(Call *call, const char *target)

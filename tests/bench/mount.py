@@ -13,12 +13,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from peer import HERE, timed
-from race import Store
+from race import Store, own_memory
 
 SMALL = "d_year/1993/lo_discount/1..3/lo_quantity/..24/select/discounted/total.csv"
 LARGE = "select/revenue/by/c_city,s_city,d_yearmonth.csv"
 READS = 2000
 READERS = 3
+NEW_PATHS = int(os.environ.get("NEW_PATHS", 200_000))
 
 
 def read(path):
@@ -76,6 +77,13 @@ def reads_during_a_build(cube):
     report("a small query during a build, 99th percentile", statistics.quantiles(seconds, n=100)[98] * 1e3, "ms")
 
 
+def memory_over_new_paths(cube, pid):
+    for count in range(1, NEW_PATHS + 1):
+        read(f"{cube}/query/d_year/1993/lo_discount/1/select/discounted/limit/{count}/total.csv")
+        if count % (NEW_PATHS // 4) == 0:
+            report(f"the daemon's memory after {count} new paths", own_memory(pid) / 1e6, "MB")
+
+
 def main(data):
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(scratch, (HERE / "ssb/cube.ini").read_text(), Path(data).resolve())
@@ -83,6 +91,7 @@ def main(data):
         with store.mounted() as cube:
             small_reads(cube)
             cached_reads(cube)
+            memory_over_new_paths(cube, store.pid)
             reads_during_a_build(cube)
 
 

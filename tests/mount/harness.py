@@ -4,6 +4,7 @@ As a program, it runs the tests of one file:  harness.py FILE [CLASS[.TEST]...]
 """
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,10 @@ import unittest
 from pathlib import Path
 
 COMMAND_TIMEOUT_S = 120
+
+# A shell starts background jobs with these ignored, which the tests' children would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def wait_until(condition, what, timeout_s=30):

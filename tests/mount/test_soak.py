@@ -1,16 +1,14 @@
-"""Many readers while builds, merges and edits go on. SOAK_SECONDS and SOAK_PATHS make the tests longer."""
+"""Many readers while builds, merges and edits go on. SOAK_SECONDS says for how long."""
 
 import itertools
 import os
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from harness import MountTest
+from harness import MountTest, wait_until
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 3))
-PATHS = int(os.environ.get("SOAK_PATHS", 20_000))
+NODES_MAX = 32768
 READERS = 64
 GROUPS = 40
 CUBE = "[source]\npath = part-*.csv\n[dimensions]\ng\npart\n[measures]\nv = sum(v)\n[cuboid groups]\ndimensions = g\n"
@@ -66,18 +64,20 @@ class Soak(MountTest):
                     break
             self.assertGreater(sum(reader.result() for reader in readers), READERS)
 
-    def test_memory_is_flat_over_new_paths(self):
-        self.box.write("config.ini", "query.cache = 1M\n")
-        self.box.env["ASAN_OPTIONS"] += ":quarantine_size_mb=1"
-        daemon = self.enterContext(self.box.mount_in_foreground())
-        self.addCleanup(daemon.terminate)
+    def test_the_kernel_is_made_to_forget_old_names(self):
+        def is_known(folder):
+            try:
+                os.close(os.open(folder, os.O_PATH))
+            except OSError:
+                return False
+            return True
+
+        self.box.mount()
         self.build_next_part()
-        megabytes = []
-        for third in range(3):
-            for value in range(third * PATHS // 3, (third + 1) * PATHS // 3):
-                # Seven new folders each, so that a third of the paths is past the cap on nodes.
-                path = self.cube / f"query/g/..{GROUPS + value}/part/1/not/g/-1/select/v/total.csv"
-                self.assertEqual(path.read_text(), f"v\n{GROUPS}\n")
-            status = Path(f"/proc/{daemon.pid}/status").read_text()
-            megabytes.append(int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024)
-        self.assertLess(megabytes[2], megabytes[0] * 1.25 + 2, megabytes)
+        folders = [f"{self.cube}/query/g/..{value}" for value in range(NODES_MAX + 5000)]
+        self.assertTrue(all(map(is_known, folders)))
+        # From here on, a folder opens only if the kernel still has it.
+        (self.cube / "control").write_text("purge force")
+        wait_until(lambda: not is_known(folders[-NODES_MAX]), "the oldest names are forgotten", timeout_s=120)
+        self.assertFalse(any(map(is_known, folders[:4000:100])))
+        self.assertTrue(is_known(folders[-1]))

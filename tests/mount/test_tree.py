@@ -102,6 +102,15 @@ class Tree(MountTest):
         self.assertIn("[source]", (self.box.mnt / "cubes/new/cube.ini").read_text())
         self.assert_errno(errno.ENODATA, (self.box.mnt / "cubes/new/query/total.csv").read_text)
 
+    def test_a_mended_query_answers_at_once(self):
+        self.build(rows(3))
+        saved, result = self.box.mnt / "queries/a.sql", self.box.mnt / "queries/a.csv"
+        for value in range(3):
+            saved.write_text(f"select {value} as v")
+            self.assertEqual(result.read_text(), f"v\n{value}\n")
+            saved.write_text("select 1 +")
+            self.assert_errno(errno.EINVAL, result.read_text)
+
     def test_a_failed_command_runs_once(self):
         self.build(rows(3))
         self.box.write("data.csv", rows(3) + "x,many\n")
