@@ -151,10 +151,11 @@ static void assert_recovers(const char *path, const Outcomes *outcomes, bool is_
     }
 }
 
-static size_t count_files(const Shop *shop, const char *pattern)
+static const char *list_files(const Shop *shop, const char *pattern)
 {
     g_autoptr(GPtrArray) files = shop_stored_files(shop->path, pattern);
-    return files->len;
+    g_ptr_array_add(files, NULL);
+    return arena_own(test_arena, g_strjoinv(" ", (char **)files->pdata), g_free);
 }
 
 /* False once the job has fewer operations than are skipped. */
@@ -162,16 +163,16 @@ static bool try_fault(Outcomes outcomes, FaultKind kind, int64_t skipped, bool l
 {
     outcomes.trial = arena_printf(test_arena, "%s, fault %d%s", outcomes.job->name, (int)skipped, lasts ? " on" : "");
     g_auto(Shop) shop = prepare(outcomes.job);
-    size_t table_count = count_files(&shop, "*.table"), generation_count = count_files(&shop, "*/generations/*");
+    const char *tables = list_files(&shop, "*.table"), *generations = list_files(&shop, "*/generations/*");
     inject_start(kind, skipped, lasts);
     bool is_done = run(&shop, &outcomes), has_struck = inject_stop();
     ck_assert_msg(is_done || (has_struck && test_error.code != ERROR_DAMAGED), "%s: %s", outcomes.trial,
                   test_error_text());
-    if (kind != FAULT_FILE && !is_done && !g_str_equal(outcomes.old, outcomes.new) &&
-        count_files(&shop, "*/generations/*") == generation_count && g_strcmp0(shop_answers(&shop), outcomes.old) == 0)
-        ck_assert_msg(count_files(&shop, "*.table") == table_count, "%s: tables are left", outcomes.trial);
     assert_old_or_new(&shop, &outcomes, is_done);
     shop_close(&shop);
+    /* With no commit there must be no new table. But a failed file operation may have been a removal. */
+    if (kind != FAULT_FILE && g_str_equal(list_files(&shop, "*/generations/*"), generations))
+        ck_assert_msg(g_str_equal(list_files(&shop, "*.table"), tables), "%s: tables are left", outcomes.trial);
     assert_recovers(shop.path, &outcomes, is_done);
     return has_struck;
 }
