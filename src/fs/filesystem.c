@@ -21,23 +21,20 @@ static bool tidy_up(void *context)
     return node_trim(fs) || holds_results;
 }
 
-Filesystem *filesystem_new(CuboidfsStore *store, const char *mount_point, sem_t *stop)
+void filesystem_start(Filesystem *fs, CuboidfsStore *store, const char *mount_point)
 {
-    Filesystem *fs = g_new(Filesystem, 1);
-    *fs = (Filesystem){.store = store,
-                       .store_fd = open(cuboidfs_path(store), O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                       .inner_mount = g_strdup(place_below(mount_point, cuboidfs_path(store))),
-                       .owner = geteuid(),
-                       .group = getegid(),
-                       .stop = stop,
-                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    fs->store = store;
+    fs->inner_mount = g_strdup(place_below(mount_point, cuboidfs_path(store)));
+    fs->owner = geteuid();
+    fs->group = getegid();
+    pthread_mutex_init(&fs->lock, NULL);
+    fs->store_fd = open(cuboidfs_path(store), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fs->store_fd < 0)
         err(EXIT_FAILURE, "cannot open %s", cuboidfs_path(store));
     clock_gettime(CLOCK_REALTIME, &fs->started);
     node_table_init(fs);
     fs->janitor = chore_new("janitor", JANITOR_PERIOD_US, tidy_up, fs);
     fs->signal_watch = chore_new("signal watch", SIGNAL_WATCH_PERIOD_US, call_watch_signals, fs);
-    return fs;
 }
 
 static void wait_for_readers(Filesystem *fs, int64_t end_us)
@@ -61,7 +58,7 @@ bool filesystem_shut_down(Filesystem *fs)
     return true;
 }
 
-void filesystem_free(Filesystem *fs)
+void filesystem_clear(Filesystem *fs)
 {
     chore_stop(fs->janitor);
     handle_abandon_all(fs);
@@ -71,5 +68,4 @@ void filesystem_free(Filesystem *fs)
     chore_free(fs->janitor);
     close(fs->store_fd);
     g_free(fs->inner_mount);
-    g_free(fs);
 }

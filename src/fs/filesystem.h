@@ -18,17 +18,18 @@
 typedef struct Node Node;
 
 typedef struct {
+    bool shared; /* other users may come in */
+    bool read_only;
+    bool maps_direct_files; /* see connection.h */
+    struct fuse_session *session;
+    sem_t *stop; /* posted to start the shutdown */
+
     CuboidfsStore *store;
     int store_fd;
     char *inner_mount; /* the mount point as a path in STORE, if it is one */
-    bool shared;       /* other users may come in */
-    bool read_only;
-    bool maps_direct_files; /* see connection.h */
     uid_t owner;
     gid_t group;
     struct timespec started;
-    struct fuse_session *session;
-    sem_t *stop; /* posted to start the shutdown */
     Chore *janitor;
     Chore *signal_watch;
     atomic_uint running_calls;
@@ -51,14 +52,15 @@ typedef struct {
 
 extern const struct fuse_lowlevel_ops filesystem_operations;
 
-Filesystem *filesystem_new(CuboidfsStore *store, const char *mount_point, sem_t *stop);
+/* Starts the threads of a filesystem whose fields up to `stop` are set, and the rest zero. */
+void filesystem_start(Filesystem *fs, CuboidfsStore *store, const char *mount_point);
 
 /* The one shutdown: refuses, drains, cancels. Requests are still answered afterwards. False if work is still running
  * at the deadline. */
 bool filesystem_shut_down(Filesystem *fs);
 
 /* Once no request runs. */
-void filesystem_free(Filesystem *fs);
+void filesystem_clear(Filesystem *fs);
 
 static inline pthread_mutex_t *filesystem_lock(Filesystem *fs)
 {

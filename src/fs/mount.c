@@ -65,7 +65,7 @@ static void read_options(Daemon *daemon, const char *text)
 
 static struct fuse_session *new_session(const Daemon *daemon, Filesystem *fs)
 {
-    g_autofree char *source = g_strconcat("fsname=", cuboidfs_path(fs->store), NULL);
+    g_autofree char *source = g_strconcat("fsname=", daemon->store, NULL);
     g_autofree char *options = NULL;
     fuse_opt_add_opt_escaped(&options, source);
     for (unsigned i = 0; i < daemon->options->len; i++)
@@ -103,14 +103,9 @@ static void report_ready(const Daemon *daemon)
     close(daemon->ready_fd);
 }
 
-static bool serve_session(const Daemon *daemon, Filesystem *fs)
+static void serve_store(const Daemon *daemon, Filesystem *fs, CuboidfsStore *store)
 {
-    if (fuse_session_mount(fs->session, daemon->path) != 0)
-        return false;
-    if (!connection_greet(fs->session, &fs->maps_direct_files)) {
-        warnx("the kernel does not answer on %s", daemon->path);
-        return false;
-    }
+    filesystem_start(fs, store, daemon->path);
     if (!fs->read_only)
         stored_make_fixed_folders(fs);
     Loop *loop = loop_start(fs->session, &stop);
@@ -124,40 +119,41 @@ static bool serve_session(const Daemon *daemon, Filesystem *fs)
     }
     loop_stop(loop);
     fuse_session_unmount(fs->session);
-    return true;
+    filesystem_clear(fs);
+    cuboidfs_close(store);
 }
 
-static bool serve_store(const Daemon *daemon, CuboidfsStore *store)
+static CuboidfsStore *open_store(const Daemon *daemon, Filesystem *fs)
 {
-    if (place_below(cuboidfs_path(store), daemon->path)) {
-        warnx("a mount on %s would hide the store %s; choose another folder", daemon->path, cuboidfs_path(store));
-        return false;
+    if (!connection_greet(fs->session, &fs->maps_direct_files)) {
+        warnx("the kernel does not answer on %s", daemon->path);
+        return NULL;
     }
-    Filesystem *fs = filesystem_new(store, daemon->path, &stop);
-    fs->shared = daemon->shared;
-    fs->read_only = daemon->read_only;
-    struct fuse_session *session = fs->session = new_session(daemon, fs);
-    bool served = session && serve_session(daemon, fs);
-    filesystem_free(fs);
-    if (session)
-        fuse_session_destroy(session);
-    return served;
+    CuboidfsOptions options = {.serve = true, .read_only = daemon->read_only, .on_shutdown = on_shutdown_verb};
+    CuboidfsError error;
+    CuboidfsStore *store = cuboidfs_open(daemon->store, &options, &error);
+    if (!store)
+        warnx("%s", cuboidfs_error_text(&error, (char[CUBOIDFS_ERROR_TEXT_MAX]){0}));
+    return store;
 }
 
+/* The mount comes before any thread, as libfuse forks for it and allocates in the child. */
 static int serve(const Daemon *daemon)
 {
     catch_signals();
     raise_file_limit();
-    CuboidfsOptions options = {.serve = true, .read_only = daemon->read_only, .on_shutdown = on_shutdown_verb};
-    CuboidfsError error;
-    CuboidfsStore *store = cuboidfs_open(daemon->store, &options, &error);
-    if (!store) {
-        warnx("%s", cuboidfs_error_text(&error, (char[CUBOIDFS_ERROR_TEXT_MAX]){0}));
+    Filesystem fs = {.shared = daemon->shared, .read_only = daemon->read_only, .stop = &stop};
+    fs.session = new_session(daemon, &fs);
+    if (!fs.session)
         return EXIT_FAILURE;
-    }
-    bool served = serve_store(daemon, store);
-    cuboidfs_close(store);
-    return served ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool mounted = fuse_session_mount(fs.session, daemon->path) == 0;
+    CuboidfsStore *store = mounted ? open_store(daemon, &fs) : NULL;
+    if (store)
+        serve_store(daemon, &fs, store);
+    else if (mounted)
+        fuse_session_unmount(fs.session);
+    fuse_session_destroy(fs.session);
+    return store ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int wait_until_ready(int ready_fd, int messages_fd)
@@ -222,8 +218,13 @@ int fs_mount(const FsMount *mount)
     g_autofree char *path = prepare_mount_point(mount->folder);
     if (!path)
         return EXIT_FAILURE;
+    g_autofree char *store = mount_point_resolve(mount->store);
+    if (place_below(store, path)) {
+        warnx("a mount on %s would hide the store %s; choose another folder", path, store);
+        return EXIT_FAILURE;
+    }
     g_autoptr(GPtrArray) options = g_ptr_array_new_with_free_func(g_free);
-    Daemon daemon = {.store = mount->store, .path = path, .options = options, .ready_fd = -1};
+    Daemon daemon = {.store = store, .path = path, .options = options, .ready_fd = -1};
     read_options(&daemon, mount->options);
     return mount->foreground ? serve(&daemon) : serve_in_background(&daemon);
 }

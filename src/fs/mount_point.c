@@ -12,9 +12,13 @@
 
 char *mount_point_resolve(const char *folder)
 {
+    g_autofree char *resolved = realpath(folder, NULL);
+    if (resolved)
+        return g_strdup(resolved);
     g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
-    g_autofree char *resolved = realpath(folder, NULL) ?: realpath(absolute, NULL);
-    return g_strdup(resolved ?: absolute);
+    g_autofree char *parent = g_path_get_dirname(absolute), *name = g_path_get_basename(absolute);
+    g_autofree char *resolved_parent = strcmp(parent, absolute) == 0 ? g_strdup(parent) : mount_point_resolve(parent);
+    return g_build_filename(resolved_parent, name, NULL);
 }
 
 bool mount_point_is_mounted(const char *path)

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Absolute, with links resolved, even if a stale mount is in the way. g_free it. */
+/* Absolute, with links resolved, even if it is missing or a stale mount is in the way. g_free it. */
 char *mount_point_resolve(const char *folder);
 
 /* Whether a cuboidfs is mounted there, alive or not. */

@@ -42,6 +42,8 @@ class Commands(MountTest):
         self.assertIn("no cuboidfs is mounted", self.cuboidfs("unmount", "store", status=1))
         self.assertIn("sparkle", self.cuboidfs("store", "mnt", "-o", "sparkle", status=1))
         self.assertIn("is a store", self.cuboidfs("chek", "store", status=1))
+        self.assertIn("data.csv", self.cuboidfs("store/data.csv", "mnt", status=1))
+        self.assertFalse(is_mounted(self.box.mnt))
         self.assertIn("would hide the store", self.cuboidfs("a/store", "a", status=1))
 
     def test_a_full_disk_is_no_success(self):
@@ -92,6 +94,9 @@ class Commands(MountTest):
     def test_a_source_may_be_named_through_the_mount(self):
         self.box.shell('echo "create d $MNT/data.csv" > control; echo build d > control', cwd=self.box.mount())
         self.assertEqual((self.box.mnt / "cubes/d/query/select/rows/total.csv").read_text(), "rows\n2\n")
+        self.box.unmount()
+        self.box.write("config.ini", "build.watch = true\n")
+        self.assertIn("rows: 2", (self.box.mount() / "cubes/d/status").read_text())
 
     @unittest.skipUnless(os.geteuid() == 0, "mount(8) needs root")
     def test_fstab_mounts_without_suid_or_devices(self):
