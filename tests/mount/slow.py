@@ -6,6 +6,7 @@ import subprocess
 from harness import MountTest, wait_until
 
 ROWS = 100_000
+FEW_ROWS = 300  # for tests that hold builds up themselves
 BRIEF, ENDLESS = 20, 1500  # how many patterns each row is matched against
 CUBE = "[source]\npath = data.csv\n{filter}\n[dimensions]\na\nb\n[measures]\nn = count(*)\n"
 
@@ -16,10 +17,10 @@ def condition(patterns):
 
 
 class SlowTest(MountTest):
-    def prepare(self, patterns, settings=""):
+    def prepare(self, patterns, settings="", rows=ROWS):
         """The cube `c` is built. Reading queries/slow.csv and building the cube `slow` both match the patterns."""
         padding = "a" * 40
-        self.box.write("data.csv", "a,b\n" + "".join(f"{padding}{i % 300},{padding}{i // 300}\n" for i in range(ROWS)))
+        self.box.write("data.csv", "a,b\n" + "".join(f"{padding}{i % 300},{padding}{i // 300}\n" for i in range(rows)))
         self.box.write("config.ini", f"query.cache = 0\n{settings}\n")
         self.box.write("cubes/c/cube.ini", CUBE.format(filter=""))
         self.box.write("cubes/slow/cube.ini", CUBE.format(filter=f"filter = {condition(patterns)}"))

@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 from harness import MountTest, wait_until
-from slow import BRIEF, CUBE, ENDLESS, ROWS, SlowTest
+from slow import CUBE, ENDLESS, FEW_ROWS, ROWS, SlowTest
 
 ZOOKEEPER_JAR = Path("/usr/share/java/zookeeper.jar")
 SUMS = "[source]\npath = {path}\n[dimensions]\ng\n[measures]\nv = sum(v)\n"
@@ -59,7 +59,7 @@ class Queues(SlowTest):
         self.assertIn("state: empty", (self.box.mnt / "cubes/slow/status").read_text())
 
     def test_the_last_build_answers_while_a_changed_definition_is_built(self):
-        self.prepare(BRIEF)
+        self.prepare(1, rows=FEW_ROWS)
         cube = self.box.mount() / "cubes/slow"
         (cube / "cube.ini").write_text(CUBE.format(filter=""))
         self.command("build slow")
@@ -68,12 +68,12 @@ class Queues(SlowTest):
         with self.hold_builds():
             self.command("build slow nowait")
             self.wait_for("done", "running")
-            self.assertEqual((cube / "query/total.csv").read_text(), f"n\n{ROWS}\n")
+            self.assertEqual((cube / "query/total.csv").read_text(), f"n\n{FEW_ROWS}\n")
         self.wait_for("done", "done")
-        self.assertEqual((cube / "query/total.csv").read_text(), f"n,kinds\n{ROWS},300\n")
+        self.assertEqual((cube / "query/total.csv").read_text(), f"n,kinds\n{FEW_ROWS},300\n")
 
     def test_create_is_a_job_that_loses_no_save_and_leaves_nothing_if_it_fails(self):
-        self.prepare(BRIEF)
+        self.prepare(1, rows=FEW_ROWS)
         cubes = self.box.mount() / "cubes"
         with self.hold_builds():
             self.command("build slow nowait")
@@ -82,7 +82,7 @@ class Queues(SlowTest):
             (cubes / "edited/cube.ini").write_text("# mine\n")
         self.wait_for("done", "done", "done", "failed", "failed")
         self.assertEqual(sorted(os.listdir(cubes)), ["c", "edited", "good", "slow"])
-        self.assertIn(f"rows: {ROWS}", (cubes / "good/status").read_text())
+        self.assertIn(f"rows: {FEW_ROWS}", (cubes / "good/status").read_text())
         self.assertEqual((cubes / "edited/cube.ini").read_text(), "# mine\n")
 
     def test_a_query_is_cancelled_by_its_id_or_by_its_timeout(self):
@@ -181,7 +181,7 @@ class Engines(SlowTest):
         self.check_takeover()
 
     def test_an_idle_engine_takes_a_build_that_would_have_to_queue(self):
-        self.prepare(BRIEF)
+        self.prepare(1, rows=FEW_ROWS)
         busy = self.box.mount()
         self.box.mount(at=self.box.root / "idle")
         with self.hold_builds():
@@ -190,7 +190,7 @@ class Engines(SlowTest):
         self.assertEqual(len({job["server"] for job in table(busy / "jobs.csv")[1:]}), 2)
 
     def test_a_build_on_offer_keeps_its_place_and_can_be_cancelled(self):
-        self.prepare(BRIEF)
+        self.prepare(1, rows=FEW_ROWS)
         mount = self.box.mount()
         self.box.mount(at=self.box.root / "idle")
         with self.hold_builds():

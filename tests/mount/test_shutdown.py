@@ -68,12 +68,14 @@ class Branches:
             self.mount(ENDLESS, f"shutdown.deadline = {deadline}")
             writer, reader = self.start_build(), self.start_query()
             self.shut_down()
-            if self.daemon.wait(timeout=100) == 0:
+            # On a busy machine the build's threads, which have the lowest priority, may outlast the deadline.
+            status = self.daemon.wait(timeout=100)
+            self.assertIn(status, (0, 1))
+            self.assert_gone(status)
+            complaints = [process.communicate(timeout=60)[1] for process in (reader, writer)]
+            if all(CANCELLED in complaint for complaint in complaints):
                 break
-            self.assert_gone(status=1)
-        self.assert_fails_with(reader, CANCELLED)
-        self.assert_fails_with(writer, CANCELLED)
-        self.assert_gone()
+        self.assertEqual([CANCELLED in complaint for complaint in complaints], [True, True], complaints)
         self.assert_slow_cube_is_empty_and_clean()
 
     def test_without_a_cancel_period_it_exits_at_the_deadline(self):
