@@ -1,12 +1,12 @@
 #include "base/task.h"
 
-enum { ALIGNMENT = 16, FIRST_CHUNK_BYTES = 8 << 10, CHUNK_BYTES_MAX = 4 << 20 };
+enum { ALIGNMENT = 16 };
 
-/* Under AddressSanitizer each allocation is a chunk of its own, so that overruns show. */
+/* Under AddressSanitizer chunks stay tiny and are not reused, so that overruns and uses after a reset show. */
 #ifdef __SANITIZE_ADDRESS__
-enum { SHARES_CHUNKS = false };
+enum { REUSES_CHUNKS = false, FIRST_CHUNK_BYTES = 1 << 10, CHUNK_BYTES_MAX = FIRST_CHUNK_BYTES };
 #else
-enum { SHARES_CHUNKS = true };
+enum { REUSES_CHUNKS = true, FIRST_CHUNK_BYTES = 8 << 10, CHUNK_BYTES_MAX = 4 << 20 };
 #endif
 
 typedef struct Chunk {
@@ -77,7 +77,7 @@ Arena *arena_new_in(Arena *owner)
 void arena_reset(Arena *arena)
 {
     destroy_owned(arena);
-    if (arena->newest && (arena->newest->older || !SHARES_CHUNKS)) {
+    if (arena->newest && (arena->newest->older || !REUSES_CHUNKS)) {
         /* The next round probably needs as much, and gets it in one chunk. */
         arena->next_chunk_bytes = MIN(arena->used_bytes + arena->used_bytes / 4, CHUNK_BYTES_MAX);
         free_chunks(arena);
@@ -97,15 +97,14 @@ size_t arena_used_bytes(const Arena *arena)
 
 static bool add_chunk(Arena *arena, Budget *budget, size_t bytes, Error *error)
 {
-    if (SHARES_CHUNKS)
-        bytes = MAX(bytes, arena->next_chunk_bytes);
+    bytes = MAX(bytes, arena->next_chunk_bytes);
     Chunk *chunk = memory_alloc_unzeroed(budget, sizeof(Chunk) + bytes, error);
     if (!chunk)
         return false;
     *chunk = (Chunk){arena->newest, bytes};
     arena->newest = chunk;
     arena->newest_used_bytes = 0;
-    arena->next_chunk_bytes = CLAMP(arena->used_bytes / 2, 4 * FIRST_CHUNK_BYTES, CHUNK_BYTES_MAX);
+    arena->next_chunk_bytes = MIN(MAX(arena->used_bytes / 2, 4 * FIRST_CHUNK_BYTES), CHUNK_BYTES_MAX);
     return true;
 }
 

@@ -402,9 +402,9 @@ TEST(groups_that_spill_are_whole_and_in_order)
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     const Fixture *fixture = make_fixture(random, 210000);
     g_autoptr(Task) task =
-        task_new(&(TaskOptions){.memory_setting = "build.memory", .memory_bytes = 24 << 20, .threads = 2});
+        task_new(&(TaskOptions){.memory_setting = "build.memory", .memory_bytes = 40 << 20, .threads = 2});
     Scan scan = {.relation = &fixture->flat, .task = task, .spill_folder = fixture->folder, .spill_codec = CODEC_LZ4};
-    assert_as_model(fixture, &scan, "true", "spread|words", "sum(huge)|count(distinct id)");
+    assert_as_model(fixture, &scan, "true", "spread|words", "sum(huge)|min(huge)|max(huge)|count(distinct id)");
     ck_assert_uint_gt(scan.spill_count, 0);
     assert_as_model(fixture, &scan, "true", "few|spread", "count(*)");
 }
