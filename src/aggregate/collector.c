@@ -10,7 +10,8 @@ enum {
     /* Slots become runs in pieces that are sorted within the cache, and that need little memory beside them. */
     PIECE_SLOTS = 1 << 18,
     TABLE_BYTES_MAX = 256 << 20,
-    LIST_ROWS_MAX = 1 << 18,
+    LIST_ROWS_MAX = 1 << 17,
+    INCREMENT_ROWS_MAX = 1 << 21,
 };
 
 typedef enum {
@@ -59,6 +60,14 @@ static bool suits_slots(const Plan *plan, unsigned workers)
     return plan->keys.slot_count && plan->keys.slot_count <= worthwhile + SLOTS_ALWAYS;
 }
 
+/* An increment's rows are few beside the keys that they may have, and sorting them costs less than growing a table. */
+static bool suits_list(const Plan *plan)
+{
+    uint64_t rows = plan->operands->row_count;
+    bool is_increment = plan->grouping->writer && !plan->operands->relation->is_rollup && rows <= INCREMENT_ROWS_MAX;
+    return plan->rows_seldom_meet || (is_increment && plan->keys.slot_count > rows);
+}
+
 size_t collector_wanted_bytes(const Plan *plan, unsigned workers)
 {
     size_t row_bytes = (plan->shape.row_words + 1) * sizeof(Word);
@@ -79,7 +88,7 @@ static Method choose_method(Plan *plan, size_t memory_bytes, unsigned *workers)
             return METHOD_SLOTS;
         }
     }
-    return plan->rows_seldom_meet ? METHOD_LIST : METHOD_HASH;
+    return suits_list(plan) ? METHOD_LIST : METHOD_HASH;
 }
 
 Collector *collector_new(Plan *plan, size_t memory_bytes, unsigned *workers, Arena *arena)

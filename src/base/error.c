@@ -123,7 +123,11 @@ const char *cuboidfs_error_text(const CuboidfsError *error, char text[CUBOIDFS_E
         g_snprintf(place, sizeof place, ":%" PRIu64 ":%" PRIu32, error->line, error->column);
     else if (error->line)
         g_snprintf(place, sizeof place, ":%" PRIu64, error->line);
-    const char *file = error->file[0] || !place[0] ? error->file : "line";
+    const char *file = error->file;
+    if (!file[0] && place[0]) {
+        file = "line";
+        place[0] = ' ';
+    }
     g_autofree char *whole =
         g_strconcat(file, place, file[0] ? ": " : "", error->message, error->hint[0] ? "; " : "", error->hint, NULL);
     g_strlcpy(text, text_hide_passwords(whole), CUBOIDFS_ERROR_TEXT_MAX);
