@@ -5,12 +5,13 @@
 #include "service/run.h"
 #include "service/watcher.h"
 
-enum { RETRY_MS = 250 };
+enum { RETRY_MS = 250, WARMED_BYTES_MAX = 256 << 20 };
 
 struct Keeper {
     CuboidfsStore *store;
     pthread_t thread;
     _Atomic bool is_stopped;
+    uint64_t warm_bytes_left; /* only what a mount finds built is warmed; a build leaves its own files in the cache */
 };
 
 static bool notice_job(G_GNUC_UNUSED void *context, const char *name, G_GNUC_UNUSED uint32_t mask)
@@ -45,8 +46,11 @@ static bool tend(Keeper *keeper)
         g_autoptr(View) view = entry_tend(entries->pdata[i], &is_unsettled);
         if (is_new(view) || has_lost_engine)
             followers_start(view);
+        if (view->cube && keeper->warm_bytes_left)
+            cube_warm(view->cube, &keeper->warm_bytes_left);
         cache_bytes = MAX(cache_bytes, settings_cache_bytes(view->settings));
     }
+    keeper->warm_bytes_left = 0;
     is_unsettled |= jobs_tend(store->jobs);
     return cache_trim(store->cache, cache_bytes) || is_unsettled;
 }
@@ -68,6 +72,7 @@ Keeper *keeper_start(CuboidfsStore *store, Error *error)
 {
     Keeper *keeper = g_new0(Keeper, 1);
     keeper->store = store;
+    keeper->warm_bytes_left = WARMED_BYTES_MAX;
     jobs_tend(store->jobs);
     if (!thread_start(&keeper->thread, run, keeper, error))
         g_clear_pointer(&keeper, g_free);

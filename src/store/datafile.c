@@ -179,6 +179,14 @@ static DataFile *map_file(const File *file, const char *name, uint64_t body_byte
     return mapped;
 }
 
+void datafile_read_ahead(const DataFile *file)
+{
+    /* The kernel cuts a longer request short. */
+    enum { REQUEST_BYTES = 128 << 10 };
+    for (uint64_t offset = 0; offset < file->file_bytes; offset += REQUEST_BYTES)
+        madvise((void *)(file->body + offset), MIN(REQUEST_BYTES, file->file_bytes - offset), MADV_WILLNEED);
+}
+
 DataFile *datafile_open(const Folder *folder, const char *name, DataKind kind, Error *error)
 {
     g_autoptr(File) file = open_stored(folder, name, error);

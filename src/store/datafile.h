@@ -44,6 +44,9 @@ DataFile *datafile_open(const Folder *folder, const char *name, DataKind kind, E
 void datafile_close(DataFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DataFile, datafile_close)
 
+/* Has the kernel start reading the whole file into its cache. */
+void datafile_read_ahead(const DataFile *file);
+
 /* A range of the body, if it exists and has this checksum. The 64 bytes after it are readable. */
 const char *datafile_read(const DataFile *file, uint64_t offset, uint64_t bytes, uint64_t checksum, Error *error);
 

@@ -330,3 +330,12 @@ bool table_read_blobs(const Table *table, size_t block, size_t column, const uin
     }
     return true;
 }
+
+void table_warm(const Table *table)
+{
+    for (size_t i = 0; i < table->shards->len; i++)
+        datafile_read_ahead(table->shards->pdata[i]);
+    Error ignored;
+    for (size_t column = 0; column < table->column_count; column++)
+        table_block_bounds(table, column, &(BlockBounds){0}, &ignored);
+}

@@ -39,6 +39,9 @@ Table *table_ref(Table *table);
 void table_unref(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_unref)
 
+/* Does ahead of time what the first reads would wait for. Those reads report any failure. */
+void table_warm(const Table *table);
+
 /* Ended by NULL. A scratch table has none. */
 const char *const *table_files(const Table *table);
 uint64_t table_bytes(const Table *table);
