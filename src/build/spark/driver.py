@@ -19,7 +19,8 @@ POLL_S = 0.005
 
 def run_task(program: str, round_path: str, index: int) -> None:
     """Bad input is a result. A task that leaves none fails here, and Spark tries it again."""
-    command = [program, "spark-task", round_path, str(index), str(TaskContext.get().cpus())]
+    context = TaskContext.get()
+    command = [program, "spark-task", round_path, str(index), str(context.cpus() if context else 1)]
     task = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if task.returncode:
         raise RuntimeError(f"cuboidfs ended with status {task.returncode}: {task.stderr}")
@@ -29,7 +30,7 @@ def private_conf() -> SparkConf:
     """Spark's own defaults would open its pages and its ports to every user and host."""
     SparkContext._ensure_initialized()  # or else SparkConf would not know what spark-submit was given
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    if conf.get("spark.master").partition("[")[0] == "local":
+    if conf.get("spark.master", "local").partition("[")[0] == "local":
         conf.setIfMissing("spark.driver.host", "127.0.0.1").setIfMissing("spark.authenticate", "true")
     return conf
 

@@ -169,18 +169,19 @@ TEST(the_zone_of_a_query)
                      zone_utc());
 }
 
+static bool editor_may_save(const char *trusted, const char *edited)
+{
+    return settings_keep_privileges(&(SettingsLayer){"override.ini", edited}, trusted, edited, &test_error);
+}
+
 TEST(privileged_keys_may_be_neither_added_changed_nor_removed)
 {
-    const Settings *trusted = read_settings("", "access.read = ann\nsource-conf.a = 1");
-    ASSERT_OK(settings_keep_privileges(read_settings("", "source-conf.a=1\nquery.cache=0\naccess.read=ann"), trusted,
-                                       &test_error));
-    ASSERT_FAILS(
-        settings_keep_privileges(read_settings("", "access.read = bob\nsource-conf.a = 1"), trusted, &test_error),
-        "override.ini:1: only the mounting user");
-    ASSERT_FAILS(settings_keep_privileges(read_settings("", "access.read = ann"), trusted, &test_error),
-                 "source-conf.a");
-    ASSERT_FAILS(settings_keep_privileges(trusted, read_settings("", "access.read = ann"), &test_error),
-                 "source-conf.a");
+    const char *trusted = "access.read = ann\nsource-conf.a = 1";
+    ASSERT_OK(editor_may_save(trusted, "source-conf.a=1\nquery.cache=0\naccess.read=ann"));
+    ASSERT_FAILS(editor_may_save(trusted, "access.read = bob\nsource-conf.a = 1"),
+                 "override.ini:1: only the mounting user");
+    ASSERT_FAILS(editor_may_save(trusted, "access.read = ann"), "source-conf.a");
+    ASSERT_FAILS(editor_may_save("access.read = ann", trusted), "source-conf.a");
 }
 
 TEST(memory_follows_control_groups)
