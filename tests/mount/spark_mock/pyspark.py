@@ -5,7 +5,7 @@ class SparkConf:
     def setIfMissing(self, _key, _value):
         return self
 
-    def get(self, _key):
+    def get(self, _key, _default):
         return "mock"
 
 
