@@ -82,7 +82,9 @@ static void note_search(Filesystem *fs, Node *folder)
 int call_begin_as(Call *call, uid_t uid, fuse_req_t req, Node *node, const char *child)
 {
     Filesystem *fs = fuse_req_userdata(req);
+    static _Atomic uint64_t call_count;
     fs->running_calls++;
+    call->number = ++call_count;
     call->fs = fs;
     call->req = req;
     call->uid = uid;

@@ -9,6 +9,7 @@ typedef struct {
     fuse_req_t req;
     uid_t uid;
     pid_t pid;
+    uint64_t number; /* in the order that calls began */
     CuboidfsRequest *request;
     Node *node;        /* the folder, if there is a `child` */
     const char *child; /* may be NULL */

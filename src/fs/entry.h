@@ -9,6 +9,7 @@
 typedef struct {
     struct fuse_entry_param reply; /* a timeout of 0 has the kernel ask each time */
     const CuboidfsResult *result;  /* the content of a snapshot; owned */
+    uint64_t result_call;          /* the number of the call that found it */
     ino_t stored_inode;
     bool needs_own_inode; /* no two lookups share one */
 } Entry;

@@ -158,6 +158,8 @@ Loop *loop_start(struct fuse_session *session, sem_t *ended)
     /* A killed process lets go of its highest descriptors first. Unless the device goes before the socket to
      * fusermount3, that finds the mount still alive, and leaves it. */
     loop->fd = fcntl(fuse_session_fd(session), F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    /* Changes nothing, but shows ThreadSanitizer that a reply on one descriptor precedes a request on the other. */
+    dup3(fuse_session_fd(session), loop->fd, O_CLOEXEC);
     loop->stop_fd = eventfd(0, EFD_CLOEXEC);
     loop->load_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     loop->processors = get_nprocs();

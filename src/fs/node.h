@@ -8,6 +8,7 @@
 /* What a node knows that shows a result or a generated file. See snapshot.h. */
 typedef struct {
     const CuboidfsResult *result; /* only while the file is open, or about to be */
+    uint64_t result_call;         /* the latest call that found this content */
     uint64_t size_bytes;
     struct timespec mtime;
     uid_t reader;

@@ -19,6 +19,7 @@ typedef struct {
     uid_t uid;
     int64_t end_us;
     const CuboidfsResult *result;
+    uint64_t result_call;
     int failure;
 } Repeat;
 
@@ -50,6 +51,7 @@ static void describe(Entry *entry, const Call *call, uint64_t size_bytes, struct
 int snapshot_describe(Entry *entry, const Call *call, const CuboidfsResult *result)
 {
     entry->result = result;
+    entry->result_call = call->number;
     if (result)
         describe(entry, call, result->size_bytes, result->mtime);
     return call_outcome(call, result);
@@ -72,13 +74,14 @@ static void repeat_free(void *data)
     g_free(repeat);
 }
 
-static void add_repeat(const Call *call, const CuboidfsResult *result, int failure)
+static void add_repeat(const Call *call, const Entry *found, int failure)
 {
     Repeat repeat = {.path = g_strdup(call->place.path),
                      .pid = call->pid,
                      .uid = call->uid,
-                     .end_us = g_get_monotonic_time() + (result ? RESULT_REPEAT_LIFE_US : FAILURE_REPEAT_LIFE_US),
-                     .result = result ? cuboidfs_result_ref(result) : NULL,
+                     .end_us = g_get_monotonic_time() + (found ? RESULT_REPEAT_LIFE_US : FAILURE_REPEAT_LIFE_US),
+                     .result = found ? cuboidfs_result_ref(found->result) : NULL,
+                     .result_call = found ? found->result_call : 0,
                      .failure = failure};
     g_queue_push_tail(&call->fs->repeats, g_memdup2(&repeat, sizeof repeat));
     note_answer(call);
@@ -117,6 +120,7 @@ bool snapshot_take_repeat(const Call *call, Entry *entry, int *failure)
     bool in_time = g_get_monotonic_time() < repeat->end_us;
     if (in_time)
         *failure = repeat->result ? snapshot_describe(entry, call, g_steal_pointer(&repeat->result)) : repeat->failure;
+    entry->result_call = repeat->result_call;
     repeat_free(repeat);
     return in_time;
 }
@@ -139,13 +143,14 @@ static bool can_show(const Node *node, const CuboidfsResult *result, uid_t reade
            (node->opens == 0 || have_same_content(shown->result, result));
 }
 
-static Node *find_or_add_node(const Call *call, const CuboidfsResult *result)
+static Node *find_or_add_node(const Call *call, const Entry *entry)
 {
+    const CuboidfsResult *result = entry->result;
     Node *node = node_find(call->fs, call->node, call->child);
     if (node && can_show(node, result, call->uid))
         return node;
     if (node)
-        add_repeat(call, result, 0);
+        add_repeat(call, entry, 0);
     node = node_add(call->fs, call->node, call->child, S_IFREG);
     node->is_snapshot = true;
     node->snapshot.reader = call->uid;
@@ -161,19 +166,28 @@ static void expect_open(Filesystem *fs, NodeSnapshot *snapshot)
     snapshot->looked_up_us = g_get_monotonic_time();
 }
 
+/* Leaves the entry with whichever result the node does not keep. */
+static void adopt_result(Node *node, Entry *entry, const Call *call)
+{
+    NodeSnapshot *snapshot = &node->snapshot;
+    /* A generated file is made anew at each lookup, and tar fails if its time moves while it is read. */
+    if (is_of_query(call) || !snapshot->result || !have_same_content(snapshot->result, entry->result))
+        snapshot->mtime = entry->result->mtime;
+    snapshot->result_call = entry->result_call;
+    if (node->opens == 0) {
+        const CuboidfsResult *replaced = snapshot->result;
+        snapshot->result = entry->result;
+        entry->result = replaced;
+    }
+}
+
 Node *snapshot_attach(Entry *entry, const Call *call)
 {
     FILESYSTEM_LOCKED(call->fs);
-    Node *node = find_or_add_node(call, entry->result);
-    /* A generated file is made anew at each lookup, and tar fails if its time moves while it is read. */
-    if (is_of_query(call) || !node->snapshot.result || !have_same_content(node->snapshot.result, entry->result))
-        node->snapshot.mtime = entry->result->mtime;
+    Node *node = find_or_add_node(call, entry);
+    if (!node->snapshot.result || entry->result_call >= node->snapshot.result_call)
+        adopt_result(node, entry, call);
     describe(entry, call, node->snapshot.size_bytes, node->snapshot.mtime);
-    if (node->opens == 0) {
-        const CuboidfsResult *replaced = node->snapshot.result;
-        node->snapshot.result = entry->result;
-        entry->result = replaced;
-    }
     expect_open(call->fs, &node->snapshot);
     note_answer(call);
     node_count_lookup(call->fs, node);
