@@ -104,25 +104,57 @@ static const char *blob_text(const Report *report, const FlatBlock *block, size_
     return arena_own(report->arena, g_utf8_make_valid(blob.length ? blob.data : "", (gssize)blob.length), g_free);
 }
 
-/* A lookup's rejects name their files by index into `file_names`. */
-static bool list_table(const Report *report, const FlatState *rejects, const char *const *file_names, Error *error)
+typedef struct {
+    int64_t source, line;
+    const char *cause, *text;
+} Reject;
+
+static bool gather_rejects(const Report *report, const FlatState *flat, Buffer *rejects, Error *error)
 {
-    g_autoptr(Table) table = table_open(cube_folder(report->cube), rejects->files, error);
+    g_autoptr(Table) table = table_open(cube_folder(report->cube), flat->files, error);
     g_autoptr(FlatBlock) block = flat_block_new(&(FlatFormat){.task = report->task}, BLOBS_OF_REJECTS);
     for (size_t i = 0; table && i < table_block_count(table); i++) {
         if (!flat_block_read(block, table, i, error))
             return false;
         for (size_t row = 0; row < block->row_count; row++) {
-            uint32_t source = (uint32_t)flat_block_sources(block)[row];
-            const char *cells[REPORT_COLUMNS_MAX] = {
-                file_names ? file_names[source] : sources_find(report->sources, source)->name,
-                number_text(report, (uint64_t)flat_block_lines(block)[row]), blob_text(report, block, BLOB_CAUSE, row),
-                blob_text(report, block, BLOB_TEXT, row)};
-            if (!put_row(report, cells, error))
+            Reject reject = {flat_block_sources(block)[row], flat_block_lines(block)[row],
+                             blob_text(report, block, BLOB_CAUSE, row), blob_text(report, block, BLOB_TEXT, row)};
+            if (!buffer_append(rejects, &reject, sizeof reject, error))
                 return false;
         }
     }
     return table;
+}
+
+static int compare_rejects(const void *a, const void *b)
+{
+    const Reject *left = a, *right = b;
+    if (left->source != right->source)
+        return left->source < right->source ? -1 : 1;
+    return (left->line > right->line) - (left->line < right->line);
+}
+
+/* Threads store rejects in any order. A lookup's name their files by index into `file_names`. */
+static bool list_tables(const Report *report, const FlatState *flats, size_t flat_count, const char *const *file_names,
+                        Error *error)
+{
+    g_auto(Buffer) gathered = {.budget = task_budget(report->task)};
+    for (size_t i = 0; i < flat_count; i++)
+        if (!gather_rejects(report, &flats[i], &gathered, error))
+            return false;
+    Reject *rejects = (Reject *)gathered.data;
+    size_t count = gathered.length / sizeof *rejects;
+    if (count)
+        qsort(rejects, count, sizeof *rejects, compare_rejects);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t source = (uint32_t)rejects[i].source;
+        const char *cells[REPORT_COLUMNS_MAX] = {
+            file_names ? file_names[source] : sources_find(report->sources, source)->name,
+            number_text(report, (uint64_t)rejects[i].line), rejects[i].cause, rejects[i].text};
+        if (!put_row(report, cells, error))
+            return false;
+    }
+    return true;
 }
 
 static bool list_gaps(const Report *report, Error *error)
@@ -145,14 +177,11 @@ static bool list_rejects(const Report *report, Error *error)
 {
     const CubeState *state = report->cube->state;
     for (const LookupState *lookup = state->lookups; lookup < state->lookups + state->lookup_count; lookup++) {
-        if (lookup->rejects.row_count && !list_table(report, &lookup->rejects, lookup->file_names, error))
+        if (lookup->rejects.row_count && !list_tables(report, &lookup->rejects, 1, lookup->file_names, error))
             return false;
     }
-    for (size_t i = 0; i < state->sources.reject_count; i++) {
-        if (!list_table(report, &state->sources.rejects[i], NULL, error))
-            return false;
-    }
-    return list_gaps(report, error);
+    return list_tables(report, state->sources.rejects, state->sources.reject_count, NULL, error) &&
+           list_gaps(report, error);
 }
 
 static const struct {
