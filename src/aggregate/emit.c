@@ -6,6 +6,9 @@
 
 #include <stdatomic.h>
 
+/* Small blocks let a query skip most of a cuboid. Large states need no smaller ones, as each is read by itself. */
+enum { ROLLUP_BLOCK_ROWS = 1024 };
+
 /* What one worker has in hand. */
 typedef struct {
     Arena *arena, *scratch;
@@ -47,7 +50,7 @@ static bool write_portion(const Plan *plan, size_t portion, const Word *rows, si
                           Error *error)
 {
     for (uint64_t sequence = (uint64_t)portion << 32; count; sequence++) {
-        size_t bytes, taken = rows_in_page(plan, rows, count, &bytes);
+        size_t taken = MIN(count, ROLLUP_BLOCK_ROWS);
         arena_reset(scratch);
         if (!write_block(plan, sequence, rows, taken, scratch, error))
             return false;

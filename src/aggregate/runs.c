@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-    /* Small blocks let a query skip most of a cuboid. */
     PAGE_ROWS = 1024,
     PAGE_BYTES = 1 << 20,
     /* A portion is sorted within the cache, yet has enough pages that few are read for two portions. */
@@ -116,7 +115,8 @@ static Word *sort_and_combine(const Plan *plan, const Word *rows, size_t *count,
     return groups;
 }
 
-size_t rows_in_page(const Plan *plan, const Word *rows, size_t count, size_t *bytes)
+/* How many of these rows make a page, and their size with the states that they point to. */
+static size_t rows_in_page(const Plan *plan, const Word *rows, size_t count, size_t *bytes)
 {
     size_t row_words = plan->shape.row_words, taken = plan->measure_count ? 0 : MIN(count, PAGE_ROWS), state_bytes = 0;
     for (; taken < MIN(count, PAGE_ROWS) && state_bytes < PAGE_BYTES; taken++) {

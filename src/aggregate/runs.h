@@ -19,6 +19,3 @@ bool runs_read(const Runs *runs, size_t portion, Arena *arena, Word **rows, size
 
 /* Frees the groups early. */
 void runs_clear(Runs *runs);
-
-/* How many of these rows make a page or a block of a rollup, and their size with the states that they point to. */
-size_t rows_in_page(const Plan *plan, const Word *rows, size_t count, size_t *bytes);
