@@ -98,10 +98,10 @@ static bool list_segments(const Report *report, Error *error)
     return true;
 }
 
-static const char *blob_text(const Report *report, const FlatBlock *block, size_t column, size_t row)
+static const char *blob_text(Arena *arena, const FlatBlock *block, size_t column, size_t row)
 {
     Slice blob = block->cells[block->code_count + column].blobs[row];
-    return arena_own(report->arena, g_utf8_make_valid(blob.length ? blob.data : "", (gssize)blob.length), g_free);
+    return arena_own(arena, g_utf8_make_valid(blob.length ? blob.data : "", (gssize)blob.length), g_free);
 }
 
 typedef struct {
@@ -109,7 +109,7 @@ typedef struct {
     const char *cause, *text;
 } Reject;
 
-static bool gather_rejects(const Report *report, const FlatState *flat, Buffer *rejects, Error *error)
+static bool gather_rejects(const Report *report, const FlatState *flat, Arena *texts, Buffer *rejects, Error *error)
 {
     g_autoptr(Table) table = table_open(cube_folder(report->cube), flat->files, error);
     g_autoptr(FlatBlock) block = flat_block_new(&(FlatFormat){.task = report->task}, BLOBS_OF_REJECTS);
@@ -118,7 +118,7 @@ static bool gather_rejects(const Report *report, const FlatState *flat, Buffer *
             return false;
         for (size_t row = 0; row < block->row_count; row++) {
             Reject reject = {flat_block_sources(block)[row], flat_block_lines(block)[row],
-                             blob_text(report, block, BLOB_CAUSE, row), blob_text(report, block, BLOB_TEXT, row)};
+                             blob_text(texts, block, BLOB_CAUSE, row), blob_text(texts, block, BLOB_TEXT, row)};
             if (!buffer_append(rejects, &reject, sizeof reject, error))
                 return false;
         }
@@ -138,9 +138,10 @@ static int compare_rejects(const void *a, const void *b)
 static bool list_tables(const Report *report, const FlatState *flats, size_t flat_count, const char *const *file_names,
                         Error *error)
 {
+    g_autoptr(Arena) texts = arena_new(report->task); /* the report's own lasts for one row */
     g_auto(Buffer) gathered = {.budget = task_budget(report->task)};
     for (size_t i = 0; i < flat_count; i++)
-        if (!gather_rejects(report, &flats[i], &gathered, error))
+        if (!gather_rejects(report, &flats[i], texts, &gathered, error))
             return false;
     Reject *rejects = (Reject *)gathered.data;
     size_t count = gathered.length / sizeof *rejects;
