@@ -1,16 +1,20 @@
 #!/usr/bin/env python3
 """Times each feature beside DuckDB, on data unlike the star schema and the click log, and lists the worst first.
 
-The cube has no cuboids, so both engines read every row: DuckDB its loaded table, in process, and we our flat table,
-through the mount. Results are written as files, and exact ones must be equal.
+The cubes have no cuboids, so both engines read every row: DuckDB its loaded table, in process, and we our flat table,
+through the mount with the result cache off. DuckDB writes each result as a file, and ours must agree with it.
+A time is the best of a few runs. The first runs are shown too, since both engines keep things in memory.
 """
 
 import argparse
+import json
+import math
 import os
 import re
 import shutil
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
@@ -55,33 +59,7 @@ p95 = approx_percentile(reading, 0.95)
 best = top_n(skewed, amount, 10)
 last_note = max(note)
 some = sum(amount) filter (where skewed > 10)
-[cuboid all]
-dimensions =
-measures = n
 """
-MEASURES = {
-    "total": "sum(amount)",
-    "mean": "avg(reading)",
-    "spread": "stddev(reading)",
-    "linked": "corr(reading, amount)",
-    "keys": "count(distinct wide_key)",
-    "ids": "count(distinct big_id)",
-    "about": "approx_count_distinct(wide_key)",
-    "p95": "approx_quantile(reading, 0.95)",
-    "best": "approx_top_k(skewed, 10)",
-    "last_note": "max(note)",
-    "some": "sum(amount) filter (where skewed > 10)",
-}
-INEXACT = {"mean", "spread", "linked", "about", "p95", "best"}
-GROUPS = {
-    "skewed": "skewed",
-    "wide_key": "wide_key",
-    "big_id": "big_id",
-    "note": "note",
-    "day_start": "t::date",
-    "month_start": "date_trunc('month', t)::date",
-    "hour_of_day": "hour(t)",
-}
 SELECTS = {
     "like": "select count(*) as n from bench where note like '%abc%'",
     "like key": "select count(*) as n from bench where wide_key like '%abc%'",
@@ -100,113 +78,311 @@ SELECTS = {
     "running": "select skewed, sum(sum(amount)) over (order by skewed) as s from bench group by 1 order by 1",
     "subquery": "select count(*) as n from bench"
     " where skewed in (select skewed from bench group by 1 having count(*) < 50)",
-    "join": "select count(*) as n from (select big_id from bench where shop = 'shop 1' group by 1) a"
-    " join (select big_id from bench group by 1) b using (big_id)",
+    "join": "select sum(a.n * b.n) as n from (select wide_key, count(*) as n from bench where shop = 'shop 1'"
+    " group by 1) a join (select wide_key, count(*) as n from bench group by 1) b using (wide_key)",
+    "upper": "select upper(shop) as g, max(length(note)) as m from bench group by 1 order by 1",
+    "in list": "select count(*) as n from bench where big_id % 1000 in (1, 22, 333, 444, 555, 666, 777)",
+    "two keys": "select skewed, cast(t as date) as d, sum(amount) as s from bench group by 1, 2"
+    " order by 3 desc nulls last, 1, 2 limit 10",
+    "distinct total": "select count(distinct big_id) as n from bench",
+    "distinct by many": "select skewed, count(distinct wide_key) as n from bench group by 1 order by 1",
+    "stddev by many": "select skewed, stddev(reading) as s from bench group by 1 order by 1",
+    "extremes": "select min(wide_key) as a, max(wide_key) as b, min(t) as c, max(reading) as d from bench",
+    "top texts": "select wide_key, big_id from bench order by 1, 2 limit 10",
+    "export": "select t, shop, wide_key, amount, reading from bench where skewed > 5000",
 }
-ENDINGS = {"tsv": "(delimiter '\t')", "jsonl": "(format json)"}
-FORMATS = {
-    "csv.gz": ("", "read_csv"),
-    "csv.zst": ("", "read_csv"),
-    "jsonl": ("(format json)", "read_json"),
-    "parquet": ("", "read_parquet"),
+MEASURES = {
+    "total": "sum(amount)",
+    "mean": "avg(reading)",
+    "spread": "stddev(reading)",
+    "linked": "corr(reading, amount)",
+    "keys": "count(distinct wide_key)",
+    "ids": "count(distinct big_id)",
+    "last_note": "max(note)",
+    "some": "sum(amount) filter (where skewed > 10)",
 }
+SKETCHES = {  # DuckDB's sketch, which is timed, and the exact value that ours must be near
+    "about": ("approx_count_distinct(wide_key)", "count(distinct wide_key)"),
+    "p95": ("approx_quantile(reading, 0.95)", "quantile_cont(reading, 0.95)"),
+}
+GROUPS = {
+    **{name: name for name in ["skewed", "wide_key", "big_id", "note"]},
+    "day_start": "t::date",
+    "month_start": "date_trunc('month', t)::date",
+    "hour_of_day": "hour(t)",
+}
+ENDINGS = {"csv": "format csv", "raw.csv": "format csv", "tsv": "delimiter '\t'", "jsonl": "format json"}
+MANY = [f"c{i}" for i in range(200)]
+MANY_ROWS = (
+    f"select {', '.join(f'hash(i, {i}) % {2 + i * i} as c{i}' for i in range(200))} from range({{rows}}) rows(i)"
+)
+MANY_DEFINITION = "\n".join(["[source]\npath = {path}\n[dimensions]", *MANY, "[measures]\nn = count(*)"])
+TOTAL_ONLY = "\n[cuboid all]\ndimensions =\nmeasures = n"
+LOG_ROWS = f"""
+select '10.0.' || big_id % 256 || '.' || skewed % 256 || ' - - ' || strftime(t, '[%d/%b/%Y:%H:%M:%S +0000]')
+    || ' "GET /' || skewed || ' HTTP/1.1" 200 ' || big_id % 100000 || ' "-" "' || shop || '"' from ({ROWS})
+"""
+LOG_DEFINITION = """
+[source]
+path = {path}
+[time]
+column = time
+[dimensions]
+remote_addr
+path
+status
+user_agent
+[measures]
+n = count(*)
+sent = sum(bytes)
+"""
+LOG_READER = """
+select column0, strptime(column3 || column4, '[%d/%b/%Y:%H:%M:%S%z]'), split_part(column5, ' ', 2), column6, column7,
+    column9 from read_csv('{path}', delim = ' ', header = false)
+"""
+HIVE_DEFINITION = DEFINITION.replace(
+    "[columns]", "format = hive\ncolumns = t, shop, skewed, wide_key, big_id, note, amount, reading\n[columns]"
+)
+HIVE_OPTIONS = "delim '\x01', quote '', header false, nullstr '\\N'"
 
 
-def best(action, runs=2):
-    return min(timed(action) for _ in range(runs))
+@dataclass
+class Source:
+    """A file, and how each engine loads it. It has one row for every `fraction` that are asked for."""
+
+    file: str
+    options: str = "format csv"
+    reader: str = "from '{path}'"
+    rows: str = ROWS
+    fraction: int = 10
+    definition: str = DEFINITION + TOTAL_ONLY
+    settings: tuple = ()
+
+
+MAIN = Source("all.csv", reader="select * replace (amount::decimal(10, 2) as amount) from '{path}'", fraction=1)
+MANY_COLUMNS = Source("many.csv", rows=MANY_ROWS, fraction=40, definition=MANY_DEFINITION + TOTAL_ONLY)
+CODECS = {
+    codec: Source("rows.csv", reader=MAIN.reader, settings=(f"storage.flat_codec = {codec}",))
+    for codec in ["none", "lz4", "zstd", "gzip", "snappy"]
+}
+BUILDS = {
+    "csv.gz": Source("rows.csv.gz"),
+    "csv.zst": Source("rows.csv.zst"),
+    "jsonl": Source("rows.jsonl", "format json"),
+    "parquet": Source("rows.parquet", "format parquet"),
+    "hive": Source(
+        "rows.hive",
+        HIVE_OPTIONS,
+        "from read_csv('{path}', delim = '\x01', quote = '', header = false, nullstr = '\\N')",
+        definition=HIVE_DEFINITION + TOTAL_ONLY,
+    ),
+    "web log": Source("access.log", HIVE_OPTIONS, LOG_READER, LOG_ROWS, definition=LOG_DEFINITION + TOTAL_ONLY),
+    "many files": Source(
+        "parts",
+        "partition_by part",
+        "from '{path}/*/*.csv'",
+        f"select *, big_id % least({{rows}} // 100, 2000) as part from ({ROWS}) order by part",
+    ),
+    "200 columns, planned": Source("many.csv", rows=MANY_ROWS, fraction=40, definition=MANY_DEFINITION),
+}
+RUNS_MAX, RUNS_SECONDS = 5, 1
+
+
+def runs(action):
+    seconds = [timed(action), timed(action)]
+    while len(seconds) < RUNS_MAX and sum(seconds) < RUNS_SECONDS:
+        seconds.append(timed(action))
+    return seconds
+
+
+def cells_agree(ours, theirs, tolerance):
+    """Only a float or a sketch may differ at all."""
+    if ours == theirs or (tolerance is None and not re.search(rb"\.\d{5}", ours + theirs)):
+        return ours == theirs or ours + b".0" == theirs
+    return math.isclose(float(ours), float(theirs), rel_tol=tolerance or 1e-9, abs_tol=1e-12)
+
+
+def agree(ours, theirs, tolerance=None):
+    """Below their headers."""
+    ours, theirs = (comparable(text).partition(b"\n")[2] for text in (ours, theirs))
+    if ours == theirs:
+        return True
+    ours, theirs = ours.splitlines(), theirs.splitlines()
+    return len(ours) == len(theirs) and all(
+        cells_agree(*cells, tolerance)
+        for lines in zip(ours, theirs, strict=True)
+        if lines[0] != lines[1]
+        for cells in zip(*(line.split(b",") for line in lines), strict=True)
+    )
+
+
+def leaders_agree(ours, theirs):
+    """The first of each of our lists is one of DuckDB's."""
+    firsts = [json.loads(line)["best"][0]["value"] for line in ours.splitlines()]
+    return all(first in json.loads(line)["best"] for first, line in zip(firsts, theirs.splitlines(), strict=True))
+
+
+class KeptStore(Store):
+    def __init__(self, folder):
+        self.path = folder / "store"
 
 
 class Survey:
-    def __init__(self, scratch, rows, only):
-        self.scratch, self.rows, self.only, self.results = scratch, rows, only, []
-        self.db = duckdb.connect(str(scratch / "peer.duckdb"))
-        self.db.execute("set enable_progress_bar = false")
-        self.db.execute(f"create view generated as {ROWS.format(rows=rows)}")
+    def __init__(self, folder, rows, only):
+        self.folder, self.rows, self.only, self.results = folder, rows, only, []
+        self.out = folder / "result"
 
     def wants(self, name):
         return re.search(self.only, name)
 
     def note(self, name, theirs, ours):
-        self.results.append((theirs / ours, name, theirs, ours))
+        times = "".join(f"{seconds * 1e3:12.2f}" for seconds in (theirs[0], ours[0], min(theirs), min(ours)))
+        self.results.append((min(theirs) / min(ours), f"{name:28}{times}{min(theirs) / min(ours):9.2f}x"))
+        print(self.results[-1][1], flush=True)
 
-    def build(self, name, query, file, definition, options="", reader="read_csv", pattern="", settings=()):
-        """Writes the query's rows to the file, loads them into both engines, and gives our store."""
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        self.db.execute(f"copy ({query}) to '{folder / file}' {options}")
-        store = Store(folder, definition.format(path=folder / file), folder / "store", settings)
-        ours = store.build()[0]
-        load = f"create or replace table loaded as from {reader}('{folder / file}{pattern}'); checkpoint"
-        self.note(name, timed(lambda: self.db.execute(load)), ours)
-        return store
+    def connect(self, home, **options):
+        return duckdb.connect(str(home / "peer.duckdb"), **options).execute("set enable_progress_bar = false")
 
-    def builds(self):
-        rows = f"from generated limit {max(self.rows // 4, 1000)}"
-        ways = {f"build {kind}": (rows, f"rows.{kind}", DEFINITION, *how) for kind, how in FORMATS.items()}
-        for codec in ["none", "zstd", "gzip", "snappy"]:
-            settings = [f"storage.flat_codec = {codec}"]
-            ways[f"build, {codec} blocks"] = (rows, "rows.csv", DEFINITION, "", "read_csv", "", settings)
-        parts = f"select *, big_id % {min(self.rows // 100, 2000)} as part from ({rows})"
-        ways["build many files"] = (parts, "parts", DEFINITION, "(partition_by part)", "read_csv", "/*/*.csv")
-        names = [f"c{i}" for i in range(200)]
-        cells = ", ".join(f"hash(i, {i}) % {2 + i * i} as {name}" for i, name in enumerate(names))
-        wide = "\n".join(["[source]\npath = {path}\n[dimensions]", *names, "[measures]\nn = count(*)"])
-        many = f"select {cells} from range({max(self.rows // 20, 1000)}) rows(i)"
-        ways["build 200 columns"] = (many, "rows.csv", wide + "\n[cuboid all]\ndimensions =")
-        ways["build 200 columns, planned"] = (many, "rows.csv", wide)
-        for name, way in ways.items():
-            if self.wants(name):
-                shutil.rmtree(self.build(name, *way).path.parent)
+    def generate(self, source):
+        path, partial = self.folder / source.file, self.folder / f"partial-{source.file}"
+        if not path.exists():
+            rows = source.rows.format(rows=max(self.rows // source.fraction, 1000))
+            with self.connect(self.folder) as db:
+                db.execute(f"copy ({rows}) to '{partial}' ({source.options})")
+            partial.rename(path)
+        for file in [path] if path.is_file() else path.rglob("*.csv"):
+            subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
+        return path
 
-    def query(self, name, read, sql, exact=True, options=""):
-        if not self.wants(name):
-            return
-        out, results = self.scratch / "result", []
-        theirs = best(lambda: self.db.execute(f"copy ({sql}) to '{out}' {options or '(format csv)'}"))
-        self.note(name, theirs, best(lambda: results.append(read())))
-        if exact and comparable(results[0]).split(b"\n", 1)[1] != comparable(out.read_bytes()).split(b"\n", 1)[1]:
+    def build(self, name, source):
+        """Loads the source into both engines, unless they hold it and this is not to be timed. Gives their folder."""
+        home = self.folder / re.sub(r"\W+", "-", name)
+        if self.wants(name) or not (home / "built").exists():
+            shutil.rmtree(home, ignore_errors=True)
+            path = self.generate(source)
+            store = Store(home, source.definition.format(path=path), home, source.settings)
+            ours = store.build()[0]
+            with self.connect(home) as db:
+                load = f"create table bench as {source.reader.format(path=path)}; checkpoint"
+                self.note(name, [timed(lambda: db.execute(load))], [ours])
+                count = subprocess.check_output(["cuboidfs", "query", store.path, "bench", "select/n/total.csv"])
+                if not agree(count, self.copy(db, "select count(*) from bench")):
+                    raise SystemExit(f"{name}: the number of rows differs from DuckDB's")
+            (home / "built").touch()
+        return home
+
+    def copy(self, db, sql):
+        db.execute(f"copy ({sql}) to '{self.out}' (format csv)")
+        return self.out.read_bytes()
+
+    def race(self, name, ours, theirs, check=agree):
+        """`ours` gives a result, and `theirs` writes one."""
+        their_seconds, result = runs(theirs), {}
+        our_seconds = runs(lambda: result.update(ours=ours()))
+        if not check(result["ours"], self.out.read_bytes()):
             raise SystemExit(f"{name}: the result differs from DuckDB's")
+        self.note(name, their_seconds, our_seconds)
 
-    def paths(self, query):
-        for name, formula in MEASURES.items():
-            sql = f"select shop, {formula} from bench group by 1 order by 1"
-            self.query(f"measure {name}", (query / f"select/{name}/by/shop.csv").read_bytes, sql, name not in INEXACT)
-        for name, formula in GROUPS.items():
-            sql = f"select {formula}, sum(amount) from bench group by 1 order by 1"
-            self.query(f"by {name}", (query / f"select/total/by/{name}.csv").read_bytes, sql)
-        for ending, options in ENDINGS.items():
-            sql = "select shop, skewed, count(*) from bench group by all order by all"
-            self.query(
-                f"ending {ending}", (query / f"select/n/by/shop,skewed.{ending}").read_bytes, sql, False, options
-            )
-        for name in ["shop", "wide_key"]:
-            sql = f"select distinct {name} from bench limit 10001"
-            self.query(f"listing {name}", lambda name=name: os.listdir(query / name), sql, False)
+    def queries(self, name, source, features):
+        """A feature is its name, our path or else None, SQL, and perhaps DuckDB's format and a check."""
+        wanted = [feature for feature in features if self.wants(feature[0])]
+        if not wanted and not self.wants(name):
+            return
+        home = self.build(name, source)
+        with self.connect(home, read_only=True) as db, KeptStore(home).mounted() as cube:
+            for feature in wanted:
+                self.query(db, cube, *feature)
 
-    def queries(self):
-        store = self.build("build csv", "from generated", "rows.csv", DEFINITION)
-        self.db.execute("create table bench as select * replace (amount::decimal(10, 2) as amount) from loaded")
-        with store.mounted() as cube:
-            self.paths(cube / "query")
-            for number, (name, sql) in enumerate(SELECTS.items()):
-                (cube / f"../../queries/q{number}.sql").write_text(sql)
-                self.query(f"sql {name}", (cube / f"../../queries/q{number}.csv").read_bytes, sql)
+    def query(self, db, cube, name, path, sql, options="format csv", check=agree, exact_sql=None):
+        file = cube / "query" / path if path else cube / "../../queries" / (re.sub(r"\W+", "-", name) + ".csv")
+        if not path:
+            file.with_suffix(".sql").write_text(sql)
+        self.race(
+            name,
+            (lambda: os.listdir(file)) if name.startswith("listing") else file.read_bytes,
+            lambda: db.execute(f"copy ({sql}) to '{self.out}' ({options})"),
+            (lambda ours, _: agree(ours, self.copy(db, exact_sql), 0.04)) if exact_sql else check,
+        )
+
+    def command(self, name, arguments, sql):
+        """DuckDB opens its file for each query, but does not have to start a process."""
+
+        def theirs():
+            with self.connect(home, read_only=True) as db:
+                self.copy(db, sql)
+
+        if self.wants(name):
+            home = self.folder / "build-csv"
+            if not (home / "built").exists():
+                self.build("build csv", MAIN)
+            command = ["cuboidfs", arguments[0], home / "store", *arguments[1:]]
+            self.race(name, lambda: subprocess.check_output(command), theirs)
+
+    def run(self):
+        self.queries("build csv", MAIN, main_features())
         for name in ["point", "substring"]:
-            command = ["cuboidfs", "sql", store.path, SELECTS[name]]
-            self.query(f"command {name}", lambda command=command: subprocess.check_output(command), SELECTS[name])
+            self.command(f"command {name}", ["sql", SELECTS[name]], SELECTS[name])
+        self.command("command path", ["query", "bench", "select/total/by/shop.csv"], by_shop("sum(amount)"))
+        self.queries("build 200 columns", MANY_COLUMNS, many_column_features())
+        for codec, source in CODECS.items():
+            feature = (f"read {codec} blocks", "select/total/by/shop.csv", by_shop("sum(amount)"))
+            self.queries(f"build {codec} blocks", source, [feature])
+        for name, source in BUILDS.items():
+            if self.wants(f"build {name}"):
+                shutil.rmtree(self.build(f"build {name}", source))
+
+
+def by_shop(formula):
+    return f"select shop, {formula} from bench group by 1 order by 1"
+
+
+def listing_agrees(names, theirs):
+    values = theirs.decode().splitlines()[1:]
+    return sorted(names) == sorted(values) if len(values) <= 10000 else len(names) == 1
+
+
+def main_features():
+    for name, formula in MEASURES.items():
+        yield f"measure {name}", f"select/{name}/by/shop.csv", by_shop(formula)
+    for name, (sketch, exact) in SKETCHES.items():
+        yield f"measure {name}", f"select/{name}/by/shop.csv", by_shop(sketch), "format csv", None, by_shop(exact)
+    weights = "select shop, skewed, sum(amount) as weight from bench group by all"
+    best = f"select shop, arg_max(skewed, weight, 10) as best from ({weights}) group by 1 order by 1"
+    yield "measure best", "select/best/by/shop.jsonl", best, "format json", leaders_agree
+    for name, formula in GROUPS.items():
+        sql = f"select {formula}, sum(amount) from bench group by 1 order by 1"
+        yield f"by {name}", f"select/total/by/{name}.csv", sql
+    for ending, options in ENDINGS.items():
+        sql = "select shop, skewed, count(*) as n from bench group by all order by all"
+        yield f"ending {ending}", f"select/n/by/shop,skewed.{ending}", sql, options
+    for name in ["shop", "wide_key"]:
+        yield f"listing {name}", name, f"select distinct {name} from bench limit 10001", "format csv", listing_agrees
+    for name, sql in SELECTS.items():
+        yield f"sql {name}", None, sql
+
+
+def many_column_features():
+    sums = ", ".join(f"sum({name}) as {name}" for name in MANY)
+    yield "200 columns, sums", None, f"select {sums} from bench"
+    yield "200 columns, rows", None, "select * from bench where c20 = 7"
+    sql = "select c7, c150, count(*) from bench where c3 = 1 group by all order by all"
+    yield "200 columns, path", "c3/1/by/c7,c150.csv", sql
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=float)
     parser.add_argument("only", nargs="?", default="", help="a pattern for the names to time")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the data and both engines' files between runs")
     arguments = parser.parse_args()
+    heading = f"{'ms':28}{'DuckDB first':>12}{'our first':>12}{'DuckDB':>12}{'cuboidfs':>12}"
+    print(heading)
     with tempfile.TemporaryDirectory() as scratch:
-        survey = Survey(Path(scratch), int(arguments.rows), arguments.only)
-        survey.queries()
-        survey.builds()
-    print(f"{'':28}{'DuckDB ms':>12}{'cuboidfs ms':>12}")
-    for ratio, name, theirs, ours in sorted(survey.results):
-        print(f"{name:28}{theirs * 1e3:12.2f}{ours * 1e3:12.2f}{ratio:9.1f}x")
+        folder = Path(arguments.keep or scratch, str(int(arguments.rows))).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        survey = Survey(folder, int(arguments.rows), arguments.only)
+        survey.run()
+    print(f"\n{heading}", *(line for _, line in sorted(survey.results)), sep="\n")
 
 
 if __name__ == "__main__":
