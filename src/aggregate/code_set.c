@@ -122,7 +122,7 @@ static bool texts_below(Arena *arena, const Dictionary *dictionary, Slice limit,
     Error ignored;
     size_t count = dictionary_count(dictionary);
     bool sortable = count <= SORTED_TEXTS_MAX && !dictionary_is_writable(dictionary);
-    const uint32_t *sorted = sortable ? dictionary_sorted_codes(dictionary, &ignored) : NULL;
+    const uint32_t *sorted = sortable ? dictionary_sorted_codes(dictionary, arena_task(arena), &ignored) : NULL;
     if (!sorted)
         return false;
     bool failed = false;

@@ -110,7 +110,7 @@ static bool start_share(const Collector *collector, Share *share, Error *error)
     const Plan *plan = collector->plan;
     Budget *budget = task_budget(plan->scan->task);
     share->arena = arena_new(plan->scan->task);
-    share->table = (RowTable){.shape = plan->shape, .budget = budget};
+    share->table = (RowTable){.shape = plan->shape, .task = plan->scan->task};
     share->headroom = ARENA_ARRAY(share->arena, Headroom, plan->term_count);
     for (size_t i = 0; i < plan->term_count; i++)
         share->headroom[i] = (Headroom){.magnitude_left = (NARROW_MAGNITUDE_LIMIT - 1) / collector->share_count};
@@ -126,7 +126,9 @@ static bool flush_table(const Collector *collector, Share *share, Error *error)
         share->table.count = 0;
         return runs_add(collector->runs, share->table.rows, count, NULL, error);
     }
-    AUTO_MEMORY Word *rows = row_table_take(&share->table, &count);
+    AUTO_MEMORY Word *rows = row_table_take(&share->table, &count, error);
+    if (!rows)
+        return false;
     /* In pieces, so that sorting stays in the cache and a cancellation is soon seen. */
     for (size_t first = 0; first < count; first += LIST_ROWS_MAX)
         if (!task_check(collector->plan->scan->task, error) ||
@@ -157,7 +159,7 @@ static bool append_to_list(const Collector *collector, Share *share, Frame *fram
     if (!list->rows) {
         size_t allowed = CLAMP(table_bytes_allowed(collector) / 2 / row_bytes, BATCH_ROWS, LIST_ROWS_MAX);
         list->capacity = MIN(collector->plan->operands->row_count, allowed);
-        list->rows = memory_alloc_unzeroed(list->budget, list->capacity * row_bytes, frame->error);
+        list->rows = memory_alloc_unzeroed(task_budget(list->task), list->capacity * row_bytes, frame->error);
     }
     if (!list->rows || (list->count + frame->count > list->capacity && !flush_table(collector, share, frame->error)))
         return false;

@@ -16,6 +16,7 @@ struct Join {
 struct Prober {
     const JoinOptions *options;
     const Field *fields;
+    Task *task;
     JoinIndex *index;
     uint64_t *block_starts;
     _Atomic int64_t searches_left;
@@ -53,7 +54,7 @@ static void free_index(void *index)
 Prober *prober_new(Join *join, const Field *fields, Task *task, Arena *arena)
 {
     Prober *prober = ARENA_NEW(arena, Prober, 1);
-    *prober = (Prober){.options = &join->options, .fields = fields, .index = join->index};
+    *prober = (Prober){.options = &join->options, .fields = fields, .task = task, .index = join->index};
     if (prober->index)
         return prober;
     const Table *table = join->options.table;
@@ -108,8 +109,9 @@ static bool search_keys(const Prober *prober, Codes keys, size_t count, Codes ro
 bool prober_find(Prober *prober, const Codes *keys, size_t count, Arena *scratch, Codes *rows, Error *error)
 {
     *rows = (Codes){ARENA_ARRAY(scratch, int64_t, count), arena_alloc(scratch, count)};
-    if (!(should_search(prober, count) ? search_keys(prober, keys[0], count, *rows, error)
-                                       : join_index_find(prober->index, prober->fields, keys, count, *rows, error)))
+    if (!(should_search(prober, count)
+              ? search_keys(prober, keys[0], count, *rows, error)
+              : join_index_find(prober->index, prober->fields, keys, count, *rows, prober->task, error)))
         return false;
     if (!memchr(rows->nulls, 1, count))
         rows->nulls = NULL;
@@ -143,7 +145,7 @@ bool prober_read(Prober *prober, size_t column, Codes rows, size_t count, Arena 
         *codes = (Codes){ARENA_ARRAY(scratch, int64_t, count), arena_alloc(scratch, count)};
         return read_from_blocks(prober, column, positions, count, *codes, error);
     }
-    const Codes *all = join_index_column(prober->index, column, error);
+    const Codes *all = join_index_column(prober->index, column, prober->task, error);
     if (!all)
         return false;
     bool has_nulls = rows.nulls || table_bounds(prober->options->table, column).has_nulls;

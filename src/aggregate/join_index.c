@@ -5,7 +5,6 @@
 #include "base/number.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 /* An array from key to row may have this many places for each row, and some to spare for dates such as 20240310. */
@@ -55,7 +54,7 @@ void join_index_free(JoinIndex *index)
 }
 
 /* The nulls follow the values in one block, which the caller frees. */
-static bool load_column(const JoinIndex *index, size_t column, Codes *codes, Error *error)
+static bool load_column(const JoinIndex *index, size_t column, Codes *codes, Task *task, Error *error)
 {
     const Table *table = index->options->table;
     size_t room = index->row_count + 1;
@@ -66,7 +65,7 @@ static bool load_column(const JoinIndex *index, size_t column, Codes *codes, Err
     g_autoptr(Arena) scratch = arena_new(NULL);
     for (size_t block = 0, first = 0; block < table_block_count(table); first += table_block_rows(table, block++)) {
         Codes some;
-        if (!codes_read(table, block, column, scratch, &some, error))
+        if (!task_check(task, error) || !codes_read(table, block, column, scratch, &some, error))
             return false;
         codes_copy(all, first, some, table_block_rows(table, block));
         arena_reset(scratch);
@@ -76,12 +75,13 @@ static bool load_column(const JoinIndex *index, size_t column, Codes *codes, Err
     return true;
 }
 
-const Codes *join_index_column(JoinIndex *index, size_t column, Error *error)
+const Codes *join_index_column(JoinIndex *index, size_t column, Task *task, Error *error)
 {
     Column *cached = &index->columns[column];
     if (!cached->is_loaded) {
-        pthread_mutex_lock(&index->lock);
-        if (!cached->is_loaded && load_column(index, column, &cached->codes, error)) {
+        if (!task_lock(task, &index->lock, error))
+            return NULL;
+        if (!cached->is_loaded && load_column(index, column, &cached->codes, task, error)) {
             arena_own(index->arena, cached->codes.values, memory_free);
             cached->is_loaded = true;
         }
@@ -93,17 +93,19 @@ const Codes *join_index_column(JoinIndex *index, size_t column, Error *error)
     return &cached->codes;
 }
 
-static bool translate_texts(Codes codes, size_t count, const Dictionary *from, const Dictionary *to, Error *error)
+static bool translate_texts(Codes codes, size_t count, const Dictionary *from, const Dictionary *to, Task *task,
+                            Error *error)
 {
     Slice texts[256];
     for (size_t first = 0; first < count; first += G_N_ELEMENTS(texts)) {
         size_t some = MIN(count - first, G_N_ELEMENTS(texts));
-        if (!dictionary_decode(from, codes.values + first, codes.nulls + first, some, texts, error) ||
+        if (!task_check(task, error) ||
+            !dictionary_decode(from, codes.values + first, codes.nulls + first, some, texts, error) ||
             !dictionary_find(to, texts, some, codes.values + first, error))
             return false;
+        for (size_t row = first; row < first + some; row++)
+            codes.nulls[row] |= codes.values[row] < 0;
     }
-    for (size_t row = 0; row < count; row++)
-        codes.nulls[row] |= codes.values[row] < 0;
     return true;
 }
 
@@ -126,17 +128,21 @@ static bool translate_number(int64_t *code, Type from, Type to)
     return equal;
 }
 
-static bool translate_key(const JoinIndex *index, const JoinKey *key, const Field *field, Codes codes, Error *error)
+static bool translate_key(const JoinIndex *index, const JoinKey *key, const Field *field, Codes codes, Task *task,
+                          Error *error)
 {
     if (index->options->is_rollup)
         return true;
     if (key->type.kind == TYPE_TEXT && field->type.kind == TYPE_TEXT)
-        return translate_texts(codes, index->row_count, key->dictionary, field->dictionary, error);
+        return translate_texts(codes, index->row_count, key->dictionary, field->dictionary, task, error);
     if (type_equal(key->type, field->type))
         return true;
     bool comparable = type_is_number(key->type) && type_is_number(field->type);
-    for (size_t row = 0; row < index->row_count; row++)
+    for (size_t row = 0; row < index->row_count; row++) {
+        if (!task_check_at(task, row, error))
+            return false;
         codes.nulls[row] |= !comparable || !translate_number(&codes.values[row], key->type, field->type);
+    }
     return true;
 }
 
@@ -179,23 +185,26 @@ static void choose_places(JoinIndex *index)
     index->place_count = index->is_dense ? span + 1 : UINT64_C(2) << g_bit_storage(index->row_count);
 }
 
-static bool make_index(JoinIndex *index, const Field *fields, Error *error)
+static bool make_index(JoinIndex *index, const Field *fields, Task *task, Error *error)
 {
     const JoinOptions *options = index->options;
-    index->keys = ARENA_NEW(index->arena, Codes, options->key_count);
+    g_autoptr(Arena) arena = arena_new(NULL);
+    index->keys = ARENA_NEW(arena, Codes, options->key_count);
     for (size_t i = 0; i < options->key_count; i++) {
         const JoinKey *key = &options->keys[i];
-        if (!load_column(index, key->column, &index->keys[i], error))
+        if (!load_column(index, key->column, &index->keys[i], task, error))
             return false;
-        arena_own(index->arena, index->keys[i].values, memory_free);
-        if (!translate_key(index, key, &fields[key->field], index->keys[i], error))
+        arena_own(arena, index->keys[i].values, memory_free);
+        if (!translate_key(index, key, &fields[key->field], index->keys[i], task, error))
             return false;
     }
     choose_places(index);
     index->places = memory_alloc(index->budget, index->place_count * sizeof *index->places, error);
-    if (!arena_own(index->arena, index->places, memory_free))
+    if (!arena_own(arena, index->places, memory_free))
         return false;
     for (uint32_t row = 0; row < index->row_count; row++) {
+        if (!task_check_at(task, row, error))
+            return false;
         if (has_null(index->keys, options->key_count, row))
             index->null_place = options->is_rollup ? row + 1 : 0;
         else if (index->is_dense)
@@ -203,15 +212,17 @@ static bool make_index(JoinIndex *index, const Field *fields, Error *error)
         else
             *hashed_place(index, index->keys, row) = row + 1;
     }
+    arena_adopt(index->arena, g_steal_pointer(&arena));
     return true;
 }
 
-static bool ensure_index(JoinIndex *index, const Field *fields, Error *error)
+static bool ensure_index(JoinIndex *index, const Field *fields, Task *task, Error *error)
 {
     if (index->is_indexed)
         return true;
-    pthread_mutex_lock(&index->lock);
-    bool indexed = index->is_indexed || make_index(index, fields, error);
+    if (!task_lock(task, &index->lock, error))
+        return false;
+    bool indexed = index->is_indexed || make_index(index, fields, task, error);
     index->is_indexed = indexed;
     pthread_mutex_unlock(&index->lock);
     return indexed;
@@ -223,9 +234,10 @@ static inline void set_row(Codes rows, size_t probe, uint32_t place)
     rows.values[probe] = place - (place != 0);
 }
 
-bool join_index_find(JoinIndex *index, const Field *fields, const Codes *keys, size_t count, Codes rows, Error *error)
+bool join_index_find(JoinIndex *index, const Field *fields, const Codes *keys, size_t count, Codes rows, Task *task,
+                     Error *error)
 {
-    if (!ensure_index(index, fields, error))
+    if (!ensure_index(index, fields, task, error))
         return false;
     if (index->is_dense) {
         const uint32_t *places = index->places;

@@ -1,5 +1,5 @@
 /* A join's table in memory: its columns, and its keys translated to the probing side's codes. Each part is made
- * when it is first needed. Thread-safe. */
+ * by the first task that needs it; one that fails or is cancelled leaves nothing behind. Thread-safe. */
 #pragma once
 
 #include "aggregate/codes.h"
@@ -12,6 +12,7 @@ JoinIndex *join_index_new(const JoinOptions *options, Budget *budget);
 void join_index_free(JoinIndex *index);
 
 /* Fills `rows`, which has nulls. */
-bool join_index_find(JoinIndex *index, const Field *fields, const Codes *keys, size_t count, Codes rows, Error *error);
+bool join_index_find(JoinIndex *index, const Field *fields, const Codes *keys, size_t count, Codes rows, Task *task,
+                     Error *error);
 /* Every row of a column, and then one NULL. */
-const Codes *join_index_column(JoinIndex *index, size_t column, Error *error);
+const Codes *join_index_column(JoinIndex *index, size_t column, Task *task, Error *error);

@@ -35,8 +35,8 @@ static bool sort_tuples(Tabulation *tabulation, Arena *arena, KeyPart *part)
     Error ignored;
     Shape shape = tabulation->seen.shape;
     size_t count;
-    AUTO_MEMORY Word *rows = row_table_take(&tabulation->seen, &count);
-    const uint32_t *order = rows_order(rows, count, shape, arena, &ignored);
+    AUTO_MEMORY Word *rows = row_table_take(&tabulation->seen, &count, &ignored);
+    const uint32_t *order = rows ? rows_order(rows, count, shape, arena, &ignored) : NULL;
     Word *tuples = order ? arena_try_alloc(arena, count * shape.key_words * sizeof *tuples, &ignored) : NULL;
     if (!tuples)
         return false;
@@ -61,7 +61,7 @@ bool key_part_tabulate(const Operands *operands, const Keys *keys, const bool *m
     Tabulation tabulation = {
         .keys = keys,
         .members = members,
-        .seen = {.shape = {keys->word_count, keys->word_count + 1}, .budget = task_budget(operands->task)},
+        .seen = {.shape = {keys->word_count, keys->word_count + 1}, .task = operands->task},
         .tuple_of_digit = arena_try_alloc(operands->arena, part->source->digit_count * sizeof(uint16_t), &ignored),
     };
     bool done = tabulation.tuple_of_digit &&

@@ -14,13 +14,15 @@ static bool rank_texts(Operands *operands, Key *key)
         return false;
     Error ignored;
     size_t null = null_digit(bounds), rank = 0;
-    const uint32_t *sorted = dictionary_sorted_codes(operand->dictionary, &ignored);
+    const uint32_t *sorted = dictionary_sorted_codes(operand->dictionary, operands->task, &ignored);
     uint32_t *ranks = arena_try_alloc(operands->arena, 2 * (null + 1) * sizeof *ranks, &ignored);
     if (!sorted || !ranks || bounds->min < 0 || (size_t)bounds->max >= count)
         return false;
     uint32_t *digits = ranks + null + 1;
     bool is_identity = true;
     for (size_t i = 0; i < count; i++) {
+        if (!task_check_at(operands->task, i, &ignored))
+            return false;
         if (sorted[i] < bounds->min || sorted[i] > bounds->max)
             continue;
         uint32_t digit = sorted[i] - (uint32_t)bounds->min;

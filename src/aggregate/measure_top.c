@@ -200,7 +200,7 @@ static bool join_equal_keys(Ranking *ranking, Error *error)
     AUTO_MEMORY Slice *keys = memory_alloc_unzeroed(joined.budget, count * sizeof *keys, error);
     for (size_t i = 0; keys && i < count; i++)
         keys[i] = entries_of(ranking)[i].key;
-    AUTO_MEMORY uint32_t *order = keys ? text_order(keys, count, joined.budget, error) : NULL;
+    AUTO_MEMORY uint32_t *order = keys ? text_order(keys, count, joined.budget, ranking->call->task, error) : NULL;
     if (!order)
         return false;
     for (size_t i = 0; i < count;) {

@@ -1,7 +1,7 @@
 /* A radix sort from the highest bit in which keys differ, so that its cost follows the rows, not the key's width. */
 #include "aggregate/words.h"
 
-enum { INSERTION_ITEMS_MAX = 24, RADIX_BITS_MAX = 11 };
+enum { INSERTION_ITEMS_MAX = 24, RADIX_BITS_MAX = 11, UNCHECKED_ITEMS_MAX = 1 << 14 };
 
 typedef struct __attribute__((packed, aligned(4))) {
     Word key; /* the word that is being sorted on */
@@ -11,6 +11,7 @@ typedef struct __attribute__((packed, aligned(4))) {
 typedef struct {
     const Word *rows;
     Shape shape;
+    Task *task;
 } Sorting;
 
 bool rows_ascend(const Word *rows, size_t count, Shape shape)
@@ -59,7 +60,8 @@ static Word differing_bits(const Sorting *sorting, Item *items, size_t count, si
 }
 
 /* Leaves the result in `items`, or in `spare` if `moves`. */
-static void radix_sort(const Sorting *sorting, Item *items, Item *spare, size_t count, size_t word, bool moves)
+static bool radix_sort(const Sorting *sorting, Item *items, Item *spare, size_t count, size_t word, bool moves,
+                       Error *error)
 {
     Word differing = count > INSERTION_ITEMS_MAX ? differing_bits(sorting, items, count, &word) : 0;
     if (!differing) {
@@ -67,7 +69,7 @@ static void radix_sort(const Sorting *sorting, Item *items, Item *spare, size_t 
             insertion_sort(sorting, items, count);
         if (moves)
             memcpy(spare, items, count * sizeof *items);
-        return;
+        return true;
     }
     int top = 64 - __builtin_clzll(differing), span = top - __builtin_ctzll(differing);
     int bits = MIN(MIN(span, RADIX_BITS_MAX), (int)g_bit_storage(count)), shift = top - bits;
@@ -88,11 +90,14 @@ static void radix_sort(const Sorting *sorting, Item *items, Item *spare, size_t 
     if (is_done && !moves)
         memcpy(items, spare, count * sizeof *items);
     for (size_t bucket = 0, start = 0; !is_done && bucket < bucket_count; start = ends[bucket++]) {
-        if (ends[bucket] - start > 1)
-            radix_sort(sorting, spare + start, items + start, ends[bucket] - start, word, !moves);
-        else if (ends[bucket] > start && !moves)
+        size_t size = ends[bucket] - start;
+        if (size == 1 && !moves)
             items[start] = spare[start];
+        if (size > 1 && ((count > UNCHECKED_ITEMS_MAX && !task_check(sorting->task, error)) ||
+                         !radix_sort(sorting, spare + start, items + start, size, word, !moves, error)))
+            return false;
     }
+    return true;
 }
 
 uint32_t *rows_order(const Word *rows, size_t count, Shape shape, Arena *arena, Error *error)
@@ -102,7 +107,9 @@ uint32_t *rows_order(const Word *rows, size_t count, Shape shape, Arena *arena, 
         return NULL;
     for (size_t row = 0; row < count; row++)
         items[row] = (Item){rows[row * shape.row_words], (uint32_t)row};
-    radix_sort(&(Sorting){rows, shape}, items, items + count, count, 0, false);
+    Sorting sorting = {rows, shape, arena_task(arena)};
+    if (!task_check(sorting.task, error) || !radix_sort(&sorting, items, items + count, count, 0, false, error))
+        return NULL;
     uint32_t *order = (uint32_t *)(items + count);
     for (size_t i = 0; i < count; i++)
         memcpy(&order[i], &items[i].row, sizeof *order);

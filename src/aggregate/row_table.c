@@ -28,11 +28,13 @@ static inline uint32_t home_slot(const Word *key, size_t key_words, size_t capac
 static bool grow(RowTable *table, size_t capacity, Error *error)
 {
     size_t row_words = table->shape.row_words;
-    Word *rows = memory_alloc(table->budget, capacity * row_words * sizeof *rows, error);
+    AUTO_MEMORY Word *rows = memory_alloc(task_budget(table->task), capacity * row_words * sizeof *rows, error);
     if (!rows)
         return false;
     for (size_t old = 0; old < table->capacity; old++) {
         const Word *row = table->rows + old * row_words;
+        if (!task_check_at(table->task, old, error))
+            return false;
         if (!row[0])
             continue;
         size_t slot = home_slot(row, table->shape.key_words, capacity);
@@ -41,7 +43,7 @@ static bool grow(RowTable *table, size_t capacity, Error *error)
         words_copy(rows + slot * row_words, row, row_words);
     }
     memory_free(table->rows);
-    table->rows = rows;
+    table->rows = g_steal_pointer(&rows);
     table->capacity = capacity;
     return true;
 }
@@ -83,24 +85,27 @@ bool row_table_find(RowTable *table, const Word *keys, size_t count, uint32_t *s
     return true;
 }
 
-Word *row_table_take(RowTable *table, size_t *count)
+Word *row_table_take(RowTable *table, size_t *count, Error *error)
 {
-    size_t row_words = table->shape.row_words;
-    Word *rows = table->rows, *end = rows;
-    for (size_t slot = 0; slot < table->capacity; slot++) {
+    size_t row_words = table->shape.row_words, capacity = table->capacity;
+    AUTO_MEMORY Word *rows = g_steal_pointer(&table->rows);
+    Word *end = rows;
+    *count = table->count;
+    row_table_clear(table);
+    for (size_t slot = 0; slot < capacity; slot++) {
+        if (!task_check_at(table->task, slot, error))
+            return NULL;
         const Word *row = rows + slot * row_words;
         size_t step = row[0] ? row_words : 0;
         if (end != row)
             words_copy(end, row, row_words);
         end += step;
     }
-    *count = table->count;
-    *table = (RowTable){.shape = table->shape, .budget = table->budget};
-    return rows;
+    return g_steal_pointer(&rows);
 }
 
 void row_table_clear(RowTable *table)
 {
     memory_free(table->rows);
-    *table = (RowTable){.shape = table->shape, .budget = table->budget};
+    *table = (RowTable){.shape = table->shape, .task = table->task};
 }

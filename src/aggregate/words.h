@@ -1,7 +1,7 @@
 /* Groups as rows of 64-bit words that start with a packed key: comparing, sorting and hashing them. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/task.h"
 
 typedef uint64_t Word;
 
@@ -36,13 +36,13 @@ static inline void words_copy(Word *restrict to, const Word *restrict from, size
 /* Whether each key is above the one before. */
 bool rows_ascend(const Word *rows, size_t count, Shape shape);
 
-/* The numbers of the rows in order of their keys. */
+/* The numbers of the rows in order of their keys. The arena must have a task. */
 uint32_t *rows_order(const Word *rows, size_t count, Shape shape, Arena *arena, Error *error);
 
-/* An open hash table of rows. Start from `(RowTable){shape, budget}`. */
+/* An open hash table of rows. Start from `(RowTable){shape, task}`. */
 typedef struct {
     Shape shape;
-    Budget *budget;
+    Task *task;
     Word *rows;
     size_t capacity, count;
 } RowTable;
@@ -51,7 +51,7 @@ typedef struct {
 size_t row_table_bytes(const RowTable *table, size_t extra);
 /* The slot of each key. A new key gets a row that is otherwise zero. Slots last until the next call. */
 bool row_table_find(RowTable *table, const Word *keys, size_t count, uint32_t *slots, Error *error);
-/* Moves the rows to the front and empties the table; memory_free them. */
-Word *row_table_take(RowTable *table, size_t *count);
+/* Moves the rows to the front and empties the table; memory_free them. The table must not be empty. */
+Word *row_table_take(RowTable *table, size_t *count, Error *error);
 void row_table_clear(RowTable *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RowTable, row_table_clear)

@@ -1,10 +1,12 @@
 #include "base/task.h"
 
+#include "base/lock.h"
+
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { BACKGROUND_NICENESS = 19 };
+enum { BACKGROUND_NICENESS = 19, LOCK_WAIT_US = 10000 };
 
 struct Task {
     Budget *budget;
@@ -86,6 +88,16 @@ bool task_check(Task *task, Error *error)
         return error_hint(error, "add a cuboid for it, or raise query.timeout");
     }
     return true;
+}
+
+bool task_lock(Task *task, pthread_mutex_t *mutex, Error *error)
+{
+    while (task_check(task, error)) {
+        struct timespec until = time_of_day_after(LOCK_WAIT_US);
+        if (pthread_mutex_timedlock(mutex, &until) == 0)
+            return true;
+    }
+    return false;
 }
 
 void task_enter_background(void)

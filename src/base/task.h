@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+#include <pthread.h>
+
 typedef struct {
     Budget *parent_budget;
     const char *memory_setting; /* names `memory_bytes` in errors */
@@ -31,6 +33,15 @@ void task_fail(Task *task, const Error *error);
 
 /* False once the task is cancelled, late or out of memory. Every long loop calls it at least each 50 ms. */
 bool task_check(Task *task, Error *error);
+
+/* For a loop whose turns take under a microsecond: checks in the first turn, and then now and again. */
+static inline bool task_check_at(Task *task, size_t turn, Error *error)
+{
+    return G_LIKELY(turn % (1 << 14)) || task_check(task, error);
+}
+
+/* Takes a mutex under which another task may work for long, unless this task stops first. */
+bool task_lock(Task *task, pthread_mutex_t *mutex, Error *error);
 
 /* Lowers the calling thread's priority for good, as a background task's helpers have it. */
 void task_enter_background(void);

@@ -79,7 +79,7 @@ static bool recode_column(void *context, size_t column, unsigned worker G_GNUC_U
         return false;
     const uint32_t *order = NULL;
     if (recoder->recoding == RECODE_SORTED) {
-        order = dictionary_sorted_codes(old, error);
+        order = dictionary_sorted_codes(old, format->task, error);
         if (!order)
             return false;
     }

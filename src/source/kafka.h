@@ -33,5 +33,6 @@ KafkaConsumer *kafka_open(const Source *source, const KafkaPosition *from, size_
 void kafka_close(KafkaConsumer *consumer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaConsumer, kafka_close)
 
-/* Gathers messages for `wait_ms`, or until there are a few megabytes. A broker that is away for now is no error. */
+/* Gathers messages for `wait_ms`, or until there are a few megabytes. A broker that is away for now is no error.
+ * After a failure the consumer can only be closed. */
 bool kafka_poll(KafkaConsumer *consumer, int wait_ms, KafkaBatch *batch, Error *error);

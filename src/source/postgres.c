@@ -1,5 +1,6 @@
 #include "source/postgres.h"
 
+#include "base/errand.h"
 #include "base/library.h"
 
 #include <libpq-fe.h>
@@ -7,7 +8,7 @@
 
 /* clang-format off */
 #define PQ_FUNCTIONS(X) \
-    X(PQconninfoParse) X(PQconninfoFree) X(PQconnectStartParams) X(PQconnectPoll) X(PQstatus) X(PQsocket) \
+    X(PQconninfoParse) X(PQconninfoFree) X(PQconnectdbParams) X(PQstatus) X(PQsocket) \
     X(PQfinish) X(PQerrorMessage) X(PQsetNoticeProcessor) X(PQsendQueryParams) X(PQconsumeInput) X(PQisBusy) \
     X(PQgetResult) X(PQresultStatus) X(PQresultErrorField) X(PQclear) X(PQnfields) X(PQfname) X(PQftype) \
     X(PQgetCopyData) X(PQfreemem) X(PQsendPrepare) X(PQsendDescribePrepared) X(PQgetCancel) X(PQcancel) \
@@ -15,7 +16,15 @@
 /* clang-format on */
 LIBRARY_DEFINE(pq, "libpq.so.5", PQ_FUNCTIONS)
 
-enum { WAIT_MS = 40, CONNECT_LIMIT_S = 30 };
+enum { WAIT_MS = 20 };
+static const char CONNECT_LIMIT_S[] = "30";
+
+/* What errands work on. */
+typedef struct {
+    char *address;
+    PGconn *connection;
+    bool is_running;
+} Link;
 
 struct PostgresCopy {
     Task *task;
@@ -51,18 +60,36 @@ static const struct {
     {1082, TYPE_DATE}, {1114, TYPE_TIMESTAMP}, {1184, TYPE_TIMESTAMP},
 };
 
-void postgres_copy_close(PostgresCopy *copy)
+static void open_link(void *object)
 {
-    if (!copy)
-        return;
-    PGcancel *cancel = copy->is_running ? pq.PQgetCancel(copy->connection) : NULL;
+    Link *link = object;
+    const char *const keys[] = {"fallback_application_name", "connect_timeout", "dbname", NULL};
+    const char *const values[] = {"cuboidfs", CONNECT_LIMIT_S, link->address, NULL};
+    link->connection = pq.PQconnectdbParams(keys, values, true);
+}
+
+static void close_link(void *object)
+{
+    Link *link = object;
+    PGcancel *cancel = link->is_running ? pq.PQgetCancel(link->connection) : NULL;
     if (cancel) {
         char ignored[256];
         pq.PQcancel(cancel, ignored, sizeof ignored);
         pq.PQfreeCancel(cancel);
     }
+    pq.PQfinish(link->connection);
+    g_free(link->address);
+    g_free(link);
+}
+
+void postgres_copy_close(PostgresCopy *copy)
+{
+    if (!copy)
+        return;
+    Error ignored;
+    Link link = {.connection = copy->connection, .is_running = copy->is_running};
     pq.PQfreemem(copy->row);
-    pq.PQfinish(copy->connection);
+    errand_run(copy->task, close_link, NULL, g_memdup2(&link, sizeof link), &ignored);
     arena_free(copy->arena);
 }
 
@@ -74,18 +101,11 @@ static bool fail(const PostgresCopy *copy, const PGresult *result, Error *error)
     return error_hint(error, primary ? "check query and source-conf.*" : "check postgres, and that the server runs");
 }
 
-/* Waits a little for the server, so that the task can be cancelled in between. */
-static bool wait_for(const PostgresCopy *copy, short events, bool *is_ready, Error *error)
-{
-    struct pollfd watched = {.fd = pq.PQsocket(copy->connection), .events = events};
-    *is_ready = watched.fd < 0 || poll(&watched, 1, WAIT_MS) > 0;
-    return task_check(copy->task, error);
-}
-
+/* Waits only a little for the server, so that the task can be cancelled in between. */
 static bool receive(const PostgresCopy *copy, Error *error)
 {
-    bool is_ready;
-    return wait_for(copy, POLLIN, &is_ready, error) && (pq.PQconsumeInput(copy->connection) || fail(copy, NULL, error));
+    poll(&(struct pollfd){.fd = pq.PQsocket(copy->connection), .events = POLLIN}, 1, WAIT_MS);
+    return task_check(copy->task, error) && (pq.PQconsumeInput(copy->connection) || fail(copy, NULL, error));
 }
 
 static void ignore_notice(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *notice)
@@ -117,23 +137,14 @@ static bool check_address(const char *address, Error *error)
 
 static bool connect_to(PostgresCopy *copy, const char *address, Error *error)
 {
-    const char *const keys[] = {"fallback_application_name", "dbname", NULL};
-    const char *const values[] = {"cuboidfs", address, NULL};
-    int64_t deadline_us = g_get_monotonic_time() + CONNECT_LIMIT_S * SECOND_US;
-    copy->connection = pq.PQconnectStartParams(keys, values, true);
-    if (pq.PQstatus(copy->connection) == CONNECTION_BAD)
+    Link *link = g_memdup2(&(Link){.address = g_strdup(address)}, sizeof *link);
+    if (!errand_run(copy->task, open_link, close_link, link, error))
+        return false;
+    copy->connection = g_steal_pointer(&link->connection);
+    close_link(link);
+    if (pq.PQstatus(copy->connection) != CONNECTION_OK)
         return fail(copy, NULL, error);
     pq.PQsetNoticeProcessor(copy->connection, ignore_notice, NULL);
-    for (PostgresPollingStatusType status = PGRES_POLLING_WRITING; status != PGRES_POLLING_OK;) {
-        bool is_ready;
-        if (status == PGRES_POLLING_FAILED)
-            return fail(copy, NULL, error);
-        if (!wait_for(copy, status == PGRES_POLLING_READING ? POLLIN : POLLOUT, &is_ready, error))
-            return false;
-        if (g_get_monotonic_time() > deadline_us)
-            return error_set(error, ERROR_TIMEOUT, "PostgreSQL did not answer within %d s", CONNECT_LIMIT_S);
-        status = is_ready ? pq.PQconnectPoll(copy->connection) : status;
-    }
     return true;
 }
 

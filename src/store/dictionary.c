@@ -91,7 +91,7 @@ Dictionary *dictionary_new(Dictionary *base, Folder *folder, Task *task)
     Dictionary *dictionary = dictionary_of_runs(folder, base ? g_ptr_array_ref(base->runs) : new_runs());
     dictionary->base = base ? dictionary_ref(base) : NULL;
     dictionary->task = task;
-    dictionary->added = textset_new(folder, task_budget(task));
+    dictionary->added = textset_new(folder, task);
     return dictionary;
 }
 
@@ -402,7 +402,7 @@ static bool decode_range(const void *dictionary, uint64_t first_code, size_t cou
     return dictionary_decode(dictionary, codes, NULL, count, texts, error);
 }
 
-const uint32_t *dictionary_sorted_codes(const Dictionary *dictionary, Error *error)
+const uint32_t *dictionary_sorted_codes(const Dictionary *dictionary, Task *task, Error *error)
 {
     void *sorted = dictionary->sorted_codes;
     if (sorted)
@@ -413,9 +413,10 @@ const uint32_t *dictionary_sorted_codes(const Dictionary *dictionary, Error *err
     if (!texts)
         return NULL;
     for (size_t first = 0; first < count; first += BATCH_ROWS)
-        if (!decode_range(dictionary, first, MIN(count - first, BATCH_ROWS), texts + first, error))
+        if (!task_check(task, error) ||
+            !decode_range(dictionary, first, MIN(count - first, BATCH_ROWS), texts + first, error))
             return NULL;
-    sorted = text_order(texts, count, budget, error);
+    sorted = text_order(texts, count, budget, task, error);
     return sorted ? publish(&changeable(dictionary)->sorted_codes, sorted) : NULL;
 }
 

@@ -44,7 +44,7 @@ bool dictionary_digest(const Dictionary *dictionary, DigestKind kind, const int6
                        uint64_t *digests, Error *error);
 
 /* For a read-only dictionary: every code, in order of its text's bytes. Sorted when first asked for, then kept. */
-const uint32_t *dictionary_sorted_codes(const Dictionary *dictionary, Error *error);
+const uint32_t *dictionary_sorted_codes(const Dictionary *dictionary, Task *task, Error *error);
 
 /* Writes the new texts as a run, merging small runs, and opens the whole read-only. */
 Dictionary *dictionary_save(Dictionary *dictionary, Error *error);

@@ -14,9 +14,11 @@ typedef struct {
     size_t first, count, depth;
 } Range;
 
-static void load_keys(const Slice *texts, Item *items, size_t count, size_t depth)
+static bool load_keys(const Slice *texts, Item *items, size_t count, size_t depth, Task *task, Error *error)
 {
     for (size_t i = 0; i < count; i++) {
+        if (!task_check_at(task, i, error))
+            return false;
         Slice text = texts[items[i].index];
         uint64_t bytes = 0, left = text.length - depth;
         if (left > KEY_TEXT_BYTES)
@@ -25,6 +27,7 @@ static void load_keys(const Slice *texts, Item *items, size_t count, size_t dept
             memcpy(&bytes, text.data + depth, left);
         items[i].key = (GUINT64_FROM_BE(bytes) & ~(uint64_t)0xff) | MIN(left, KEY_TEXT_BYTES + 1);
     }
+    return true;
 }
 
 static void sort_few(Item *items, size_t count)
@@ -39,29 +42,36 @@ static void sort_few(Item *items, size_t count)
 }
 
 /* Splits by the highest eight bits in which keys differ. */
-static void sort_by_keys(Item *items, Item *spare, size_t count)
+static bool sort_by_keys(Item *items, Item *spare, size_t count, Task *task, Error *error)
 {
     if (count <= FEW_ITEMS) {
         sort_few(items, count);
-        return;
+        return true;
     }
     uint64_t differing = 0;
     for (size_t i = 1; i < count; i++)
         differing |= items[i].key ^ items[0].key;
     if (!differing)
-        return;
+        return true;
     int shift = MAX(56 - __builtin_clzll(differing), 0);
     uint32_t places[257] = {0};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (!task_check_at(task, i, error))
+            return false;
         places[(items[i].key >> shift & 0xff) + 1]++;
+    }
     for (size_t digit = 1; digit < 256; digit++)
         places[digit] += places[digit - 1];
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (!task_check_at(task, i, error))
+            return false;
         spare[places[items[i].key >> shift & 0xff]++] = items[i];
+    }
     memcpy(items, spare, count * sizeof *items);
     for (size_t digit = 0, first = 0; digit < 256; first = places[digit++])
-        if (places[digit] - first > 1)
-            sort_by_keys(items + first, spare, places[digit] - first);
+        if (places[digit] - first > 1 && !sort_by_keys(items + first, spare, places[digit] - first, task, error))
+            return false;
+    return true;
 }
 
 /* Adds each stretch of items that their keys did not tell apart. */
@@ -78,21 +88,24 @@ static bool add_ties(const Item *items, Range range, Buffer *pending, Error *err
     return true;
 }
 
-uint32_t *text_order(const Slice *texts, size_t count, Budget *budget, Error *error)
+uint32_t *text_order(const Slice *texts, size_t count, Budget *budget, Task *task, Error *error)
 {
     AUTO_MEMORY Item *items = memory_alloc(budget, 2 * count * sizeof *items, error);
     g_auto(Buffer) pending = {.budget = budget};
     Range range = {0, count, 0};
     if (!items || !buffer_append(&pending, &range, sizeof range, error))
         return NULL;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (!task_check_at(task, i, error))
+            return NULL;
         items[i].index = (uint32_t)i;
+    }
     while (pending.length) {
         pending.length -= sizeof range;
         memcpy(&range, pending.data + pending.length, sizeof range);
-        load_keys(texts, items + range.first, range.count, range.depth);
-        sort_by_keys(items + range.first, items + count, range.count);
-        if (!add_ties(items, range, &pending, error))
+        if (!load_keys(texts, items + range.first, range.count, range.depth, task, error) ||
+            !sort_by_keys(items + range.first, items + count, range.count, task, error) ||
+            !add_ties(items, range, &pending, error))
             return NULL;
     }
     uint32_t *order = memory_alloc(budget, count * sizeof *order, error);

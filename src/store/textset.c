@@ -34,7 +34,8 @@ typedef struct {
 
 struct TextSet {
     const Folder *folder;
-    Budget *budget;
+    Task *task;
+    Budget *budget; /* the task's */
     Slot *slots;
     size_t slot_count, count;
     const Record **records; /* with room for as many as the slots may hold */
@@ -45,10 +46,13 @@ struct TextSet {
     uint64_t file_bytes;
 };
 
-TextSet *textset_new(const Folder *folder, Budget *budget)
+TextSet *textset_new(const Folder *folder, Task *task)
 {
     TextSet *set = g_new(TextSet, 1);
-    *set = (TextSet){.folder = folder, .budget = budget, .chunks = g_array_new(false, false, sizeof(Chunk))};
+    *set = (TextSet){.folder = folder,
+                     .task = task,
+                     .budget = task_budget(task),
+                     .chunks = g_array_new(false, false, sizeof(Chunk))};
     return set;
 }
 
@@ -150,10 +154,13 @@ static bool grow_slots(TextSet *set, Error *error)
     if (!records)
         return false;
     set->records = records;
-    Slot *slots = memory_alloc(set->budget, slot_count * sizeof *slots, error);
+    AUTO_MEMORY Slot *slots = memory_alloc(set->budget, slot_count * sizeof *slots, error);
     if (!slots)
         return false;
-    for (const Slot *old = set->slots; set->slots && old < set->slots + set->slot_count; old++) {
+    for (size_t i = 0; i < set->slot_count; i++) {
+        const Slot *old = &set->slots[i];
+        if (!task_check_at(set->task, i, error))
+            return false;
         if (!old->number_plus_one)
             continue;
         size_t place = old->hash & (slot_count - 1);
@@ -162,7 +169,7 @@ static bool grow_slots(TextSet *set, Error *error)
         slots[place] = *old;
     }
     memory_free(set->slots);
-    set->slots = slots;
+    set->slots = g_steal_pointer(&slots);
     set->slot_count = slot_count;
     return true;
 }

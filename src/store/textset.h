@@ -7,7 +7,7 @@
 typedef struct TextSet TextSet;
 
 /* Given a folder, it moves its bytes to a mapped scratch file there once they are many. */
-TextSet *textset_new(const Folder *folder, Budget *budget);
+TextSet *textset_new(const Folder *folder, Task *task);
 void textset_free(TextSet *set);
 size_t textset_count(const TextSet *set);
 

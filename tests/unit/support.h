@@ -4,6 +4,7 @@
 #include "base/task.h"
 
 #include <check.h>
+#include <errno.h>
 
 void support_register(const char *file, const TTest *(*test)(void));
 
@@ -33,6 +34,12 @@ void support_register(const char *file, const TTest *(*test)(void));
     do { \
         ck_assert_msg(!(call), "%s succeeded", #call); \
         ck_assert_msg(strstr(test_error_text(), (part)), "\"%s\" lacks \"%s\"", test_error_text(), (part)); \
+    } while (0)
+
+#define ASSERT_CANCELLED(call) \
+    do { \
+        ASSERT_FAILS(call, "cancelled"); \
+        ck_assert_int_eq(cuboidfs_error_errno(&test_error), ECANCELED); \
     } while (0)
 
 /* Each test gets its own task, arena and empty folder; all are freed after it. */

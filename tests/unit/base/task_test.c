@@ -1,5 +1,9 @@
 #include "../support.h"
 
+#include "base/errand.h"
+#include "base/lock.h"
+
+#include <semaphore.h>
 #include <stdatomic.h>
 
 static bool add_index(void *context, size_t index, unsigned worker, Error *error G_GNUC_UNUSED)
@@ -41,4 +45,36 @@ TEST(a_late_task_names_the_timeout)
     g_autoptr(Task) task = task_new(&(TaskOptions){.timeout_ms = 1});
     g_usleep(3000);
     ASSERT_FAILS(task_check(task, &test_error), "query.timeout");
+}
+
+TEST(waiting_for_a_lock_ends_with_the_task)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    LOCK_SCOPE(&mutex);
+    g_autoptr(Task) task = task_new(&(TaskOptions){.timeout_ms = 1});
+    ASSERT_FAILS(task_lock(task, &mutex, &test_error), "query.timeout");
+}
+
+static sem_t may_end, discarded;
+
+static void wait_to_end(void *context G_GNUC_UNUSED)
+{
+    sem_wait(&may_end);
+}
+
+static void note_discarded(void *context G_GNUC_UNUSED)
+{
+    sem_post(&discarded);
+}
+
+TEST(a_cancelled_task_leaves_its_errand_to_clean_up)
+{
+    sem_init(&may_end, 0, 1);
+    sem_init(&discarded, 0, 0);
+    ASSERT_OK(errand_run(test_task, wait_to_end, note_discarded, NULL, &test_error));
+    task_cancel(test_task);
+    ASSERT_CANCELLED(errand_run(test_task, wait_to_end, note_discarded, NULL, &test_error));
+    ck_assert_int_eq(sem_trywait(&discarded), -1);
+    sem_post(&may_end);
+    sem_wait(&discarded);
 }

@@ -65,6 +65,14 @@ static const char *consume(const Cluster *cluster, KafkaPosition *positions, siz
     return arena_strdup(test_arena, text->str);
 }
 
+TEST(kafka_stops_waiting_for_a_silent_broker)
+{
+    Reader reader = {
+        .spec = {.kafka = arena_printf(test_arena, "127.0.0.1:%d", reader_start_silent_server()), .topic = "t"}};
+    Source source = reader_source(&reader);
+    ASSERT_CANCELLED(kafka_open(&source, NULL, 0, &test_error));
+}
+
 TEST(kafka_goes_on_from_its_positions)
 {
     Cluster *cluster = start_cluster();

@@ -36,13 +36,9 @@ static GPid start_program(const char *folder, struct passwd *user, const char *c
 
 static int find_free_port(void)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t length = sizeof address;
-    int probe = socket(AF_INET, SOCK_STREAM, 0);
-    ck_assert(!bind(probe, (struct sockaddr *)&address, length) &&
-              !getsockname(probe, (struct sockaddr *)&address, &length));
+    int probe = socket(AF_INET, SOCK_STREAM, 0), port = reader_bind_loopback(probe);
     close(probe);
-    return ntohs(address.sin_port);
+    return port;
 }
 
 static const char *ask(const char *address, const char *query, SettingPair setting)
@@ -69,6 +65,12 @@ static void check_queries(const char *address)
     ASSERT_HOLDS(ask(address, "select 1) to stdout --", none), "syntax error");
     ASSERT_HOLDS(ask(address, "select 1", (SettingPair){"session_preload_libraries", "none"}), "is not passed on");
     ck_assert(!strstr(ask("password=secret word", "select 1", none), "word\""));
+}
+
+TEST(postgres_stops_waiting_for_a_silent_server)
+{
+    const char *address = arena_printf(test_arena, "host=127.0.0.1 port=%d", reader_start_silent_server());
+    ASSERT_HOLDS(ask(address, "select 1", (SettingPair){0}), "cancelled");
 }
 
 TEST(postgres_queries)

@@ -1,5 +1,8 @@
 #include "reader.h"
 
+#include <arpa/inet.h>
+#include <poll.h>
+
 #include "base/format.h"
 
 #include <inttypes.h>
@@ -156,4 +159,33 @@ const char *reader_read_text(Reader *reader, const char *content)
     reader_write("data", content, strlen(content));
     reader->spec.path = "data";
     return reader_read(reader);
+}
+
+int reader_bind_loopback(int socket_fd)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof address;
+    ck_assert(!bind(socket_fd, (struct sockaddr *)&address, length) &&
+              !getsockname(socket_fd, (struct sockaddr *)&address, &length));
+    return ntohs(address.sin_port);
+}
+
+static void *cancel_at_first_client(void *listener)
+{
+    poll(&(struct pollfd){.fd = GPOINTER_TO_INT(listener), .events = POLLIN}, 1, -1);
+    task_cancel(test_task);
+    return NULL;
+}
+
+static void join_thread(void *thread)
+{
+    pthread_join(*(pthread_t *)thread, NULL);
+}
+
+int reader_start_silent_server(void)
+{
+    int listener = socket(AF_INET, SOCK_STREAM, 0), port = reader_bind_loopback(listener);
+    pthread_t *thread = arena_own(test_arena, ARENA_NEW(test_arena, pthread_t, 1), join_thread);
+    ck_assert(!listen(listener, 1) && !pthread_create(thread, NULL, cancel_at_first_client, GINT_TO_POINTER(listener)));
+    return port;
 }

@@ -27,6 +27,11 @@ Source reader_source(Reader *reader);
 const char *reader_read(Reader *reader);
 const char *reader_read_events(Reader *reader, const SourceLayout *layout, const char *text);
 
+/* Gives the port. */
+int reader_bind_loopback(int socket_fd);
+/* The port of a server on loopback that never answers, and cancels the test's task when a client comes. */
+int reader_start_silent_server(void);
+
 /* Reads `content` from a file "data". */
 const char *reader_read_text(Reader *reader, const char *content);
 const char *reader_write(const char *name, const void *data, size_t bytes);

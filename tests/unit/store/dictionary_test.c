@@ -1,6 +1,7 @@
 #include "fixture.h"
 
 #include "store/dictionary.h"
+#include "store/text_order.h"
 
 #include <fcntl.h>
 
@@ -137,13 +138,26 @@ TEST(sorted_codes_follow_the_bytes)
         intern(growing, &(Slice){text, g_rand_int(random) % sizeof text}, 1);
     }
     const Dictionary *stored = owned(dictionary_save(growing, &test_error));
-    const uint32_t *sorted = dictionary_sorted_codes(stored, &test_error);
+    const uint32_t *sorted = dictionary_sorted_codes(stored, test_task, &test_error);
     ASSERT_OK(sorted);
     for (size_t i = 1; i < dictionary_count(stored); i++) {
         Slice pair[2];
         ASSERT_OK(dictionary_decode(stored, (int64_t[]){sorted[i - 1], sorted[i]}, NULL, 2, pair, &test_error));
         ck_assert_int_lt(slice_compare(pair[0], pair[1]), 0);
     }
+}
+
+TEST(growing_and_sorting_stop_when_cancelled)
+{
+    Dictionary *growing = owned(dictionary_new(NULL, new_folder(), test_task));
+    const Slice *texts = numbered_texts(0, 1000, 8);
+    intern(growing, texts, 10);
+    const Dictionary *stored = owned(dictionary_save(growing, &test_error));
+    task_cancel(test_task);
+    int64_t codes[1000];
+    ASSERT_CANCELLED(dictionary_intern(growing, texts, NULL, 1000, codes, &test_error));
+    ASSERT_CANCELLED(dictionary_sorted_codes(stored, test_task, &test_error));
+    ASSERT_CANCELLED(text_order(texts, 1000, NULL, test_task, &test_error));
 }
 
 typedef struct {

@@ -1,0 +1,57 @@
+#include "base/errand.h"
+
+#include "base/lock.h"
+
+enum { PATIENCE_US = 20000 };
+
+/* Whichever side is done with it last frees it. */
+typedef struct {
+    void (*call)(void *), (*discard)(void *);
+    void *context;
+    bool has_ended, is_abandoned;
+} Errand;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards every errand's flags */
+static pthread_cond_t one_ended = PTHREAD_COND_INITIALIZER;
+
+/* False if nobody waits any more. */
+static bool report_end(Errand *errand)
+{
+    LOCK_SCOPE(&mutex);
+    errand->has_ended = true;
+    pthread_cond_broadcast(&one_ended);
+    return !errand->is_abandoned;
+}
+
+static void *run(void *argument)
+{
+    Errand *errand = argument;
+    errand->call(errand->context);
+    if (report_end(errand))
+        return NULL;
+    if (errand->discard)
+        errand->discard(errand->context);
+    g_free(errand);
+    return NULL;
+}
+
+bool errand_run(Task *task, void (*call)(void *), void (*discard)(void *), void *context, Error *error)
+{
+    Errand *errand = g_new(Errand, 1);
+    *errand = (Errand){call, discard, context, false, false};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run, errand) == 0)
+        pthread_detach(thread);
+    else
+        run(errand);
+    LOCK_SCOPE(&mutex);
+    while (!errand->has_ended) {
+        struct timespec until = time_of_day_after(PATIENCE_US);
+        pthread_cond_timedwait(&one_ended, &mutex, &until);
+        errand->is_abandoned = !errand->has_ended && !task_check(task, error);
+        if (errand->is_abandoned)
+            return false;
+    }
+    g_free(errand);
+    return true;
+}
