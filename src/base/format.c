@@ -1,6 +1,7 @@
 #include "base/format.h"
 
 #include "base/calendar.h"
+#include "base/cpu.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -68,10 +69,15 @@ static char *put_wide(char *out, UInt128 number)
     return put_padded(put_wide(out, number / EIGHT_DIGITS), (uint32_t)(number % EIGHT_DIGITS), 8);
 }
 
+static inline uint64_t magnitude_of(int64_t integer)
+{
+    return integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+}
+
 char *format_integer(char *out, int64_t integer)
 {
     *out = '-';
-    return put_unsigned(out + (integer < 0), integer < 0 ? -(uint64_t)integer : (uint64_t)integer);
+    return put_unsigned(out + (integer < 0), magnitude_of(integer));
 }
 
 /* Puts a point before the last `scale` of the digits from `start` to `end`, adding zeros in front as needed. */
@@ -96,6 +102,48 @@ char *format_decimal(char *out, Int128 units, int scale)
     out += units < 0;
     char *end = put_wide(out, units < 0 ? -(UInt128)units : (UInt128)units);
     return scale ? insert_point(out, end, scale) : end;
+}
+
+VECTORIZED static uint64_t largest_magnitude(const int64_t *units, size_t count)
+{
+    uint64_t largest = 0;
+    for (size_t row = 0; row < count; row++)
+        largest = MAX(largest, magnitude_of(units[row]));
+    return largest;
+}
+
+/* `halves` holds two numbers below 10^8 for each row. */
+VECTORIZED static void spell_halves(const uint32_t *halves, size_t count, uint64_t *restrict digits)
+{
+    for (size_t i = 0; i < 2 * count; i++)
+        digits[i] = GUINT64_TO_LE(spread_digits(halves[i]) | ASCII_ZEROS);
+}
+
+VECTORIZED static void count_digits(const uint32_t *halves, size_t count, uint32_t least, uint8_t *restrict lengths)
+{
+    for (size_t row = 0; row < count; row++) {
+        uint32_t high = halves[2 * row], low = halves[2 * row + 1], leading = high ? high : low;
+        uint32_t length = (high ? 9 : 1) + (leading >= 10) + (leading >= 100) + (leading >= 1000) + (leading >= 10000) +
+                          (leading >= 100000) + (leading >= 1000000) + (leading >= 10000000);
+        lengths[row] = (uint8_t)MAX(length, least);
+    }
+}
+
+bool numerals_make(Numerals *numerals, const Vector *vector, size_t count)
+{
+    if (!type_is_exact(vector->type) || vector->wide || vector->type.scale >= NUMERAL_DIGITS ||
+        largest_magnitude(vector->integers, count) >= (uint64_t)EIGHT_DIGITS * EIGHT_DIGITS)
+        return false;
+    uint32_t halves[2 * NUMERALS_MAX];
+    for (size_t row = 0; row < count; row++) {
+        halves[2 * row] = (uint32_t)(magnitude_of(vector->integers[row]) / EIGHT_DIGITS);
+        halves[2 * row + 1] = (uint32_t)(magnitude_of(vector->integers[row]) % EIGHT_DIGITS);
+    }
+    spell_halves(halves, count, numerals->digits);
+    count_digits(halves, count, (uint32_t)vector->type.scale + 1, numerals->lengths);
+    numerals->units = vector->integers;
+    numerals->scale = vector->type.scale;
+    return true;
 }
 
 /* digits x 10^exponent */

@@ -1,13 +1,8 @@
-/* CSV and TSV. Few texts need quotes, so rows are first written as if none did; if the output then holds more
- * separators than were put there, those rows are written again with care. */
+/* CSV and TSV. */
 #include "base/format.h"
 #include "query/writer.h"
 
-enum {
-    CHUNK_ROWS = 256,
-    CAREFUL_CHUNKS = 16, /* after one that needed quotes */
-    TEXT_MARKS = 4,      /* two quotes, the guard and the separator */
-};
+enum { TEXT_MARKS = 4 }; /* two quotes, the guard and the separator */
 
 typedef struct {
     char separator;
@@ -50,37 +45,62 @@ static bool is_harmless(Slice text)
     return text.length == 1 || (digits && at == text.length);
 }
 
-/* For a byte, or for a vector of them. */
-#define IS_MARK(byte, separator) (((byte) == (separator)) | ((byte) == '"') | ((byte) == '\n') | ((byte) == '\r'))
-
 typedef signed char Lanes __attribute__((vector_size(16)));
+typedef uint64_t LaneWords __attribute__((vector_size(16)));
 
-static size_t count_marks(const char *bytes, size_t length, char separator)
+static inline bool has_marks(LaneWords words, char separator)
 {
-    size_t total = 0, at = 0;
-    while (length - at >= sizeof(Lanes)) {
-        Lanes counts = {0}, next;
-        for (int round = 0; round < INT8_MAX && length - at >= sizeof next; round++, at += sizeof next) {
-            memcpy(&next, bytes + at, sizeof next);
-            counts -= IS_MARK(next, (signed char)separator);
+    Lanes bytes = (Lanes)words;
+    words = (LaneWords)((bytes == (signed char)separator) | (bytes == '"') | (bytes == '\n') | (bytes == '\r'));
+    return words[0] | words[1];
+}
+
+/* Copies a text of `width` to twice that many bytes with no call, and without reading past its end. */
+static inline LaneWords copy_ends(char *out, Slice text, size_t width)
+{
+    uint64_t head = 0, tail = 0;
+    memcpy(&head, text.data, width);
+    memcpy(&tail, text.data + text.length - width, width);
+    memcpy(out, &head, width);
+    memcpy(out + text.length - width, &tail, width);
+    return (LaneWords){head, tail};
+}
+
+/* False, and with the copy unfinished, if the text needs quotes. It is not empty. */
+static inline bool copy_plain(char *out, Slice text, char separator)
+{
+    LaneWords words;
+    if (text.length > sizeof words) {
+        for (size_t done = 0; done < text.length; done += sizeof words) {
+            size_t at = MIN(done, text.length - sizeof words);
+            memcpy(&words, text.data + at, sizeof words);
+            memcpy(out + at, &words, sizeof words);
+            if (has_marks(words, separator))
+                return false;
         }
-        for (size_t lane = 0; lane < sizeof counts; lane++)
-            total += counts[lane];
+        return true;
     }
-    for (; at < length; at++)
-        total += IS_MARK(bytes[at], separator);
-    return total;
+    if (text.length >= 8)
+        words = copy_ends(out, text, 8);
+    else if (text.length >= 4)
+        words = copy_ends(out, text, 4);
+    else if (text.length >= 2)
+        words = copy_ends(out, text, 2);
+    else
+        words = copy_ends(out, text, 1);
+    return !has_marks(words, separator);
 }
 
 static char *put_text_with_care(char *out, Slice text, Dialect dialect)
 {
-    bool is_quoted = text.length == 0 || count_marks(text.data, text.length, dialect.separator) > 0;
-    if (is_quoted)
-        *out++ = '"';
-    if (dialect.guards && text.length && starts_formula[(unsigned char)text.data[0]] && !is_harmless(text))
-        *out++ = '\'';
-    if (!is_quoted)
-        return mempcpy(out, text.data, text.length);
+    bool is_guarded =
+        dialect.guards && text.length && starts_formula[(unsigned char)text.data[0]] && !is_harmless(text);
+    *out = '\'';
+    if (text.length && copy_plain(out + is_guarded, text, dialect.separator))
+        return out + is_guarded + text.length;
+    *out++ = '"';
+    *out = '\'';
+    out += is_guarded;
     for (size_t i = 0; i < text.length; i++) {
         *out = '"';
         out += text.data[i] == '"';
@@ -90,54 +110,41 @@ static char *put_text_with_care(char *out, Slice text, Dialect dialect)
     return out + 1;
 }
 
-/* Two moves that may overlap copy a short text with no call and without reading past its end. */
-static inline char *put_bytes(char *out, const char *bytes, size_t length)
-{
-    if (length > 16)
-        return mempcpy(out, bytes, length);
-    if (length >= 8) {
-        memcpy(out, bytes, 8);
-        memcpy(out + length - 8, bytes + length - 8, 8);
-    } else if (length >= 4) {
-        memcpy(out, bytes, 4);
-        memcpy(out + length - 4, bytes + length - 4, 4);
-    } else {
-        out[0] = bytes[0];
-        out[length / 2] = bytes[length / 2];
-        out[length - 1] = bytes[length - 1];
-    }
-    return out + length;
-}
+/* A column in the rows that are being written. */
+typedef struct {
+    Vector values;
+    bool has_numerals;
+    Numerals numerals;
+} Column;
 
-static inline char *put_cell(char *out, const Vector *column, size_t row, Dialect dialect, bool with_care)
+static inline char *put_cell(char *out, const Column *column, size_t row, Dialect dialect)
 {
-    if (vector_is_null(column, row))
+    if (vector_is_null(&column->values, row))
         return out;
-    if (column->type.kind == TYPE_TEXT) {
-        Slice text = column->texts[row];
-        if (with_care || text.length == 0 || starts_formula[(unsigned char)text.data[0]])
-            return put_text_with_care(out, text, dialect);
-        return put_bytes(out, text.data, text.length);
-    }
-    if (column->type.kind == TYPE_INT && !column->wide)
-        return format_integer(out, column->integers[row]);
-    return format_cell(out, column, row);
+    if (column->has_numerals)
+        return numerals_put(out, &column->numerals, row);
+    if (column->values.type.kind != TYPE_TEXT)
+        return format_cell(out, &column->values, row);
+    Slice text = column->values.texts[row];
+    if (text.length && !starts_formula[(unsigned char)text.data[0]] && copy_plain(out, text, dialect.separator))
+        return out + text.length;
+    return put_text_with_care(out, text, dialect);
 }
 
 typedef struct {
     Writer *writer;
     Dialect dialect;
+    Column *columns;
     size_t column_count;
-    unsigned careful_chunks;
 } Csv;
 
-static char *put_rows(const Csv *csv, char *out, const Vector *columns, size_t first, size_t end, bool with_care)
+static char *put_rows(const Csv *csv, char *out, size_t count)
 {
     const Dialect dialect = csv->dialect;
-    const Vector *last = columns + csv->column_count;
-    for (size_t row = first; row < end; row++) {
-        for (const Vector *column = columns; column < last; column++) {
-            out = put_cell(out, column, row, dialect, with_care);
+    const Column *columns = csv->columns, *end = columns + csv->column_count;
+    for (size_t row = 0; row < count; row++) {
+        for (const Column *column = columns; column < end; column++) {
+            out = put_cell(out, column, row, dialect);
             *out++ = dialect.separator;
         }
         out[-1] = '\n';
@@ -145,43 +152,36 @@ static char *put_rows(const Csv *csv, char *out, const Vector *columns, size_t f
     return out;
 }
 
-static size_t most_bytes(const Csv *csv, const Vector *columns, size_t first, size_t end, bool *has_text)
+static size_t most_bytes(const Vector *values, size_t count)
 {
-    size_t bytes = 0;
-    for (const Vector *column = columns; column < columns + csv->column_count; column++) {
-        bool is_text = column->type.kind == TYPE_TEXT;
-        bytes += (end - first) * (is_text ? TEXT_MARKS : FORMAT_MAX);
-        for (size_t row = first; is_text && row < end; row++)
-            bytes += 2 * column->texts[row].length;
-        *has_text |= is_text;
-    }
+    if (values->type.kind != TYPE_TEXT)
+        return count * FORMAT_MAX;
+    size_t bytes = count * TEXT_MARKS;
+    for (size_t row = 0; row < count; row++)
+        bytes += 2 * values->texts[row].length;
     return bytes;
 }
 
-static bool write_chunk(Csv *csv, const Vector *columns, size_t first, size_t end, Error *error)
+static bool write_chunk(const Csv *csv, const Vector *vectors, size_t first, size_t count, Error *error)
 {
     Buffer *buffer = &csv->writer->buffer;
-    bool has_text = false;
-    if (!buffer_reserve(buffer, most_bytes(csv, columns, first, end, &has_text), error))
+    size_t bytes = 0;
+    for (size_t i = 0; i < csv->column_count; i++) {
+        Column *column = &csv->columns[i];
+        column->values = vector_from(&vectors[i], first);
+        column->has_numerals = numerals_make(&column->numerals, &column->values, count);
+        bytes += most_bytes(&column->values, count);
+    }
+    if (!buffer_reserve(buffer, bytes, error))
         return false;
-    char *start = buffer->data + buffer->length, *out = start;
-    if (csv->careful_chunks == 0) {
-        out = put_rows(csv, start, columns, first, end, false);
-        if (has_text && count_marks(start, out - start, csv->dialect.separator) != (end - first) * csv->column_count)
-            csv->careful_chunks = CAREFUL_CHUNKS;
-    }
-    if (csv->careful_chunks > 0) {
-        out = put_rows(csv, start, columns, first, end, true);
-        csv->careful_chunks--;
-    }
-    buffer->length += out - start;
+    buffer->length = put_rows(csv, buffer->data + buffer->length, count) - buffer->data;
     return writer_drain(csv->writer, error);
 }
 
 static bool take_rows(void *csv, const Vector *columns, size_t count, Error *error)
 {
-    for (size_t first = 0; first < count; first += CHUNK_ROWS)
-        if (!write_chunk(csv, columns, first, MIN(first + CHUNK_ROWS, count), error))
+    for (size_t first = 0; first < count; first += NUMERALS_MAX)
+        if (!write_chunk(csv, columns, first, MIN(NUMERALS_MAX, count - first), error))
             return false;
     return true;
 }
@@ -211,7 +211,8 @@ static bool write_delimited(Plan *plan, Writer *writer, Dialect dialect, Error *
     for (size_t i = 0; i < plan->column_count; i++)
         if (!append_cell(&writer->buffer, plan->columns[i].name, dialect, i + 1 == plan->column_count, error))
             return false;
-    return plan_run(plan, (Sink){take_rows, &(Csv){writer, dialect, plan->column_count, 0}}, error);
+    Csv csv = {writer, dialect, ARENA_ARRAY(plan->query->arena, Column, plan->column_count), plan->column_count};
+    return plan_run(plan, (Sink){take_rows, &csv}, error);
 }
 
 bool write_csv(Plan *plan, Writer *writer, Error *error)

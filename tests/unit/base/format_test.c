@@ -52,6 +52,35 @@ TEST(decimals_print_at_their_scale)
     ck_assert_str_eq(exact(TYPE_INT, 0, decimal_power(30)), "1000000000000000000000000000000");
 }
 
+TEST(numerals_equal_cells_of_every_length_and_scale)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int scale = 0; scale < NUMERAL_DIGITS; scale++) {
+        int64_t units[NUMERALS_MAX];
+        for (int row = 0; row < NUMERALS_MAX; row++) {
+            int64_t power = (int64_t)decimal_power(row % NUMERAL_DIGITS);
+            int64_t magnitudes[] = {power, power - 1, 10 * power - 1, (int64_t)(random_bits(random) % (10 * power))};
+            units[row] = magnitudes[row / NUMERAL_DIGITS % 4] * (row < NUMERALS_MAX / 2 ? 1 : -1);
+        }
+        Numerals numerals;
+        ck_assert(numerals_make(&numerals, &(Vector){.type = {TYPE_DECIMAL, scale}, .integers = units}, NUMERALS_MAX));
+        for (int row = 0; row < NUMERALS_MAX; row++) {
+            char text[FORMAT_MAX];
+            *numerals_put(text, &numerals, row) = '\0';
+            ck_assert_str_eq(text, exact(TYPE_DECIMAL, scale, units[row]));
+        }
+    }
+}
+
+TEST(longer_numbers_have_no_numerals)
+{
+    Numerals numerals;
+    int64_t units[] = {-(int64_t)decimal_power(NUMERAL_DIGITS), INT64_MIN, 1};
+    ck_assert(!numerals_make(&numerals, &(Vector){.type = {TYPE_INT, 0}, .integers = &units[0]}, 1));
+    ck_assert(!numerals_make(&numerals, &(Vector){.type = {TYPE_INT, 0}, .integers = &units[1]}, 1));
+    ck_assert(!numerals_make(&numerals, &(Vector){.type = {TYPE_DECIMAL, NUMERAL_DIGITS}, .integers = &units[2]}, 1));
+}
+
 TEST(times_print_without_needless_fractions)
 {
     ck_assert_str_eq(exact(TYPE_DATE, 0, -719162), "0001-01-01");
