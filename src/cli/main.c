@@ -4,6 +4,7 @@
 #include <err.h>
 #include <getopt.h>
 #include <glib.h>
+#include <malloc.h>
 #include <stdio.h>
 
 enum { EXIT_USAGE = 2, USAGE_WIDTH = 36 };
@@ -100,8 +101,16 @@ static int dispatch(int count, char **words)
     return run_mount(count, words);
 }
 
+/* Fresh pages are slow to touch, so a query's scratch and result should come from what the last one freed. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+}
+
 int main(int count, char **words)
 {
+    keep_freed_memory();
     int status = dispatch(count, words);
     if (fflush(stdout) != 0)
         err(EXIT_FAILURE, "cannot write the output");

@@ -18,7 +18,8 @@ enum {
     BUFFER_BYTES = LOOP_WRITE_BYTES + 4096,
     HIGH_DESCRIPTOR = 128,
     WATCHDOG_PERIOD_US = 1000,
-    SPIN_US = 200, /* the next step of a path walk comes sooner than a sleeping processor wakes */
+    SPIN_US = 200,      /* the next step of a path walk comes sooner than a sleeping processor wakes */
+    TIGHT_SPIN_US = 20, /* past it, the caller may be waiting for this very processor */
 };
 
 struct Loop {
@@ -57,7 +58,7 @@ static bool has_spare_processor(const Loop *loop)
 /* False when the session is over. */
 static bool receive(Loop *loop, struct fuse_buf *request)
 {
-    int64_t spin_end_us = -1;
+    int64_t spin_start_us = -1;
     while (!loop->stopping) {
         ssize_t bytes = read(loop->fd, request->mem, BUFFER_BYTES);
         if (bytes > 0) {
@@ -69,9 +70,12 @@ static bool receive(Loop *loop, struct fuse_buf *request)
             sem_post(loop->ended);
             break;
         }
-        if (spin_end_us < 0)
-            spin_end_us = has_spare_processor(loop) ? g_get_monotonic_time() + SPIN_US : 0;
-        if (g_get_monotonic_time() < spin_end_us)
+        if (spin_start_us < 0)
+            spin_start_us = has_spare_processor(loop) ? g_get_monotonic_time() : 0;
+        int64_t spun_us = g_get_monotonic_time() - spin_start_us;
+        if (spun_us < TIGHT_SPIN_US)
+            continue;
+        if (spun_us < SPIN_US)
             sched_yield();
         else
             poll((struct pollfd[]){{.fd = loop->fd, .events = POLLIN}, {.fd = loop->stop_fd, .events = POLLIN}}, 2, -1);
