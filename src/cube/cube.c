@@ -154,14 +154,14 @@ Folder *cube_folder(const Cube *cube)
     return bound_of(cube)->folder;
 }
 
-void cube_warm(const Cube *cube, uint64_t *bytes_left)
+void cube_warm(const Cube *cube, uint64_t *bytes_left, Task *task)
 {
     for (const Cuboid *cuboid = cube->cuboids; cuboid < cube->cuboids + cube->cuboid_count; cuboid++) {
         for (size_t run = 0; run < cuboid->relation.run_count; run++) {
             const Table *table = cuboid->relation.runs[run];
             if (table_bytes(table) <= *bytes_left) {
                 *bytes_left -= table_bytes(table);
-                table_warm(table);
+                table_warm(table, task);
             }
         }
     }

@@ -97,7 +97,7 @@ void cube_unref(Cube *cube);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cube, cube_unref)
 
 /* Readies the cuboids that fit in `bytes_left` for their first queries, and takes their size from it. */
-void cube_warm(const Cube *cube, uint64_t *bytes_left);
+void cube_warm(const Cube *cube, uint64_t *bytes_left, Task *task);
 
 uint64_t cube_generation(const Cube *cube);
 bool cube_is_outdated(const Cube *cube);

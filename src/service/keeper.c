@@ -5,13 +5,17 @@
 #include "service/run.h"
 #include "service/watcher.h"
 
+/* A stream makes a new view several times a second, and warming each would be wasted. */
+#define WARMING_DELAY_US (2 * SECOND_US)
+#define NEVER_US INT64_MAX
+
 enum { RETRY_MS = 250, WARMED_BYTES_MAX = 256 << 20 };
 
 struct Keeper {
     CuboidfsStore *store;
     pthread_t thread;
-    _Atomic bool is_stopped;
-    uint64_t warm_bytes_left; /* only what a mount finds built is warmed; a build leaves its own files in the cache */
+    Task *task; /* cancelled to stop it */
+    int64_t warming_due_us;
 };
 
 static bool notice_job(G_GNUC_UNUSED void *context, const char *name, G_GNUC_UNUSED uint32_t mask)
@@ -32,6 +36,23 @@ static bool is_new(const View *view)
     return tended_version != view->version;
 }
 
+static bool goes_on(const Keeper *keeper)
+{
+    Error ignored;
+    return task_check(keeper->task, &ignored);
+}
+
+static void warm_cubes(Keeper *keeper, const GPtrArray *entries)
+{
+    keeper->warming_due_us = NEVER_US;
+    uint64_t bytes_left = WARMED_BYTES_MAX;
+    for (unsigned i = 0; i < entries->len && goes_on(keeper); i++) {
+        g_autoptr(View) view = entry_tend(entries->pdata[i], &(bool){false});
+        if (view->cube)
+            cube_warm(view->cube, &bytes_left, keeper->task);
+    }
+}
+
 /* True if it should be done again soon. */
 static bool tend(Keeper *keeper)
 {
@@ -42,17 +63,19 @@ static bool tend(Keeper *keeper)
         catalog_discover(top);
     uint64_t cache_bytes = settings_cache_bytes(top->settings);
     g_autoptr(GPtrArray) entries = catalog_entries(store);
-    for (unsigned i = 0; i < entries->len && !keeper->is_stopped; i++) {
+    for (unsigned i = 0; i < entries->len && goes_on(keeper); i++) {
         g_autoptr(View) view = entry_tend(entries->pdata[i], &is_unsettled);
-        if (is_new(view) || has_lost_engine)
+        bool has_changed = is_new(view);
+        if (has_changed || has_lost_engine)
             followers_start(view);
-        if (view->cube && keeper->warm_bytes_left)
-            cube_warm(view->cube, &keeper->warm_bytes_left);
+        if (has_changed && view->cube)
+            keeper->warming_due_us = MIN(keeper->warming_due_us, g_get_monotonic_time() + WARMING_DELAY_US);
         cache_bytes = MAX(cache_bytes, settings_cache_bytes(view->settings));
     }
-    keeper->warm_bytes_left = 0;
     is_unsettled |= jobs_tend(store->jobs);
-    return cache_trim(store->cache, cache_bytes) || is_unsettled;
+    if (g_get_monotonic_time() >= keeper->warming_due_us)
+        warm_cubes(keeper, entries);
+    return cache_trim(store->cache, cache_bytes) || is_unsettled || keeper->warming_due_us != NEVER_US;
 }
 
 static void *run(void *argument)
@@ -63,19 +86,25 @@ static void *run(void *argument)
     watcher_add(store->watcher, jobs, IN_CREATE | IN_MOVED_TO, notice_job, NULL);
     g_autofree char *servers = g_build_filename(store->data_path, "servers", NULL);
     watcher_add(store->watcher, servers, IN_CLOSE_WRITE, notice_departure, store);
-    while (!keeper->is_stopped)
+    while (goes_on(keeper))
         watcher_wait(store->watcher, tend(keeper) ? RETRY_MS : -1);
     return NULL;
+}
+
+static void keeper_free(Keeper *keeper)
+{
+    task_free(keeper->task);
+    g_free(keeper);
 }
 
 Keeper *keeper_start(CuboidfsStore *store, Error *error)
 {
     Keeper *keeper = g_new0(Keeper, 1);
     keeper->store = store;
-    keeper->warm_bytes_left = WARMED_BYTES_MAX;
+    keeper->task = task_new(&(TaskOptions){0});
     jobs_tend(store->jobs);
     if (!thread_start(&keeper->thread, run, keeper, error))
-        g_clear_pointer(&keeper, g_free);
+        g_clear_pointer(&keeper, keeper_free);
     return keeper;
 }
 
@@ -83,8 +112,8 @@ void keeper_stop(Keeper *keeper)
 {
     if (!keeper)
         return;
-    keeper->is_stopped = true;
+    task_cancel(keeper->task);
     watcher_wake(keeper->store->watcher);
     pthread_join(keeper->thread, NULL);
-    g_free(keeper);
+    keeper_free(keeper);
 }

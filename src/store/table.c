@@ -3,6 +3,7 @@
 #include "store/bitpack.h"
 
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 enum { SCANNED_ROWS_MIN = 1024 };
 
@@ -331,10 +332,21 @@ bool table_read_blobs(const Table *table, size_t block, size_t column, const uin
     return true;
 }
 
-void table_warm(const Table *table)
+/* Spares readers their page faults. Hosts that drop idle pages from their cache also leave mapped ones there. */
+static void map_ahead(const DataFile *shard, Task *task)
 {
-    for (size_t i = 0; i < table->shards->len; i++)
+    enum { STEP_BYTES = 2 << 20 };
+    Error ignored;
+    for (uint64_t offset = 0; offset < shard->file_bytes && task_check(task, &ignored); offset += STEP_BYTES)
+        madvise((void *)(shard->body + offset), MIN(STEP_BYTES, shard->file_bytes - offset), MADV_POPULATE_READ);
+}
+
+void table_warm(const Table *table, Task *task)
+{
+    for (size_t i = 0; i < table->shards->len; i++) {
         datafile_read_ahead(table->shards->pdata[i]);
+        map_ahead(table->shards->pdata[i], task);
+    }
     Error ignored;
     for (size_t column = 0; column < table->column_count; column++)
         table_block_bounds(table, column, &(BlockBounds){0}, &ignored);

@@ -40,7 +40,7 @@ void table_unref(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_unref)
 
 /* Does ahead of time what the first reads would wait for. Those reads report any failure. */
-void table_warm(const Table *table);
+void table_warm(const Table *table, Task *task);
 
 /* Ended by NULL. A scratch table has none. */
 const char *const *table_files(const Table *table);
