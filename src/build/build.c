@@ -2,6 +2,7 @@
 
 #include "build/absorb.h"
 #include "build/change.h"
+#include "build/deputy.h"
 #include "build/facts.h"
 #include "build/history.h"
 #include "build/ingest_log.h"
@@ -52,13 +53,33 @@ static bool edit_rows(Build *build, Error *error)
     }
 }
 
-static bool run_change(const BuildRequest *request, const Definition *definition, Error *error)
+static bool edit(Build *build, Error *error)
+{
+    build->spark = spark_new(build);
+    return edit_rows(build, error) && change_complete(build, error);
+}
+
+/* Where no stream has asked for it, new settings wait for a build: they may remove rows. */
+static bool keep_up(Build *build, Error *error)
+{
+    return !build->definition || (build->old->has_chores ? change_complete : change_cuboids)(build, error);
+}
+
+static bool run_change(const BuildRequest *request, const Definition *definition, bool (*make)(Build *, Error *),
+                       Error *error)
 {
     g_auto(Build) build = {0};
     if (!change_begin(&build, request, definition, error))
         return false;
-    build.spark = spark_new(&build);
-    return edit_rows(&build, error) && change_complete(&build, error) && change_commit(&build, error);
+    g_autoptr(Deputy) deputy = deputy_start(&build);
+    if (!make(&build, error))
+        return false;
+    if (!build.definition || change_is_empty(&build)) {
+        build_log(&build, "nothing to do");
+        return true;
+    }
+    build_step(&build, "commit");
+    return deputy_relieve(deputy, &build, error) && change_commit(&build, error);
 }
 
 /* Waiting lines go in first, as the definition that they were written for reads them, so that the verb sees them.
@@ -69,8 +90,8 @@ static bool run_edit(const BuildRequest *request, Error *error)
     if (!absorb_ingested(request, error))
         build_log(&(Build){.request = request}, "streamed lines wait: %s", cuboidfs_error_text(error, text));
     if (request->verb != BUILD_UPDATE && request->verb != BUILD_REFRESH)
-        return run_change(request, NULL, error);
-    return run_change(request, request->definition, error) && absorb_ingested(request, error) &&
+        return run_change(request, NULL, edit, error);
+    return run_change(request, request->definition, edit, error) && absorb_ingested(request, error) &&
            (!request->definition->source.kafka || absorb_topic(request, error));
 }
 
@@ -99,13 +120,6 @@ static bool run_absorb(const BuildRequest *request, Error *error)
     return absorb_ingested(request, error) && (!request->feed || absorb_feed(request, request->feed, error));
 }
 
-static bool run_compact(const BuildRequest *request, Error *error)
-{
-    g_auto(Build) build = {0};
-    return change_begin(&build, request, NULL, error) &&
-           (!build.definition || (change_cuboids(&build, error) && change_commit(&build, error)));
-}
-
 static bool run_verb(const BuildRequest *request, Error *error)
 {
     switch (request->verb) {
@@ -113,8 +127,9 @@ static bool run_verb(const BuildRequest *request, Error *error)
         return run_purge(request, error);
     case BUILD_ABSORB:
         return run_absorb(request, error);
+    case BUILD_TIDY:
     case BUILD_COMPACT:
-        return run_compact(request, error);
+        return run_change(request, NULL, keep_up, error);
     default:
         return run_edit(request, error);
     }

@@ -1,5 +1,5 @@
 /* Everything that changes a cube's stored data. Each request ends in one commit, or changes nothing;
- * streamed rows that are waiting go in with commits of their own. */
+ * streamed rows go in with commits of their own, also while it runs. */
 #pragma once
 
 #include "config/definition.h"
@@ -13,8 +13,10 @@ typedef enum {
     BUILD_FORGET,  /* `argument` is a source, as sources.csv names it */
     BUILD_PURGE,
     BUILD_OPTIMIZE,
+    /* The rest are no user's verbs. */
     BUILD_ABSORB,  /* adds what the streams hold, and looks at no file. Does nothing if the cube was never built */
-    BUILD_COMPACT, /* leaves one run in each cuboid, and so changes no result. Likewise */
+    BUILD_TIDY,    /* does the chores that a hurried request left. Likewise */
+    BUILD_COMPACT, /* the same, and leaves one run in each cuboid */
 } BuildVerb;
 
 /* Each is optional, and may be called from any of the task's threads, but never from two at once. */
@@ -37,12 +39,17 @@ typedef struct {
     const char *const *confined_paths, *const *roots;
 } BuildSite;
 
+/* Each commit costs some syncs, so streamed rows gather for this long between two; and for longer after a failure. */
+#define STREAM_ROUND_US (SECOND_US / 5)
+#define STREAM_RETRY_US (2 * SECOND_US)
+
 typedef struct Feed Feed;
 
 typedef struct {
     BuildVerb verb;
     const char *argument;
-    bool force; /* goes on although rows that cannot be read again are lost */
+    bool force;      /* goes on although rows that cannot be read again are lost */
+    bool is_hurried; /* for BUILD_ABSORB: long chores are left undone, as CubeState.has_chores then says */
     BuildSite site;
     /* For BUILD_UPDATE and BUILD_REFRESH. The other verbs keep the definition that was last built. */
     const Definition *definition;

@@ -7,37 +7,52 @@
 #include "build/segments.h"
 #include "build/unmatched.h"
 
-static bool load_state(Build *build, Error *error)
+static Build build_of(const BuildRequest *request)
 {
-    g_autoptr(Generation) generation = NULL;
-    if (!folder_pin(build->folder, &generation, error)) {
-        if (error->code == ERROR_DAMAGED)
-            error_hint(error, "restore the store from a backup, or start again from the files with \"purge force\"");
-        return false;
-    }
-    if (!generation || !generation_content(generation).length) {
-        build->old = ARENA_NEW(build->arena, CubeState, 1);
-        build->state = ARENA_NEW(build->arena, CubeState, 1);
-        return true;
-    }
-    Slice content = generation_content(generation);
-    build->old_content = (Slice){arena_copy(build->arena, content.data, content.length), content.length};
+    return (Build){request, request->task, request->site.folder, .arena = arena_new(request->task)};
+}
+
+/* `content` must last as long as the build. */
+static bool load_content(Build *build, Slice content, Error *error)
+{
+    build->old_content = content;
     build->old = state_decode(build->arena, content, error);
     build->state = build->old ? state_decode(build->arena, content, error) : NULL;
     if (!build->state)
         return false;
     build->old_definition = definition_parse(build->arena, "cube.ini", slice_of(build->old->definition), error);
+    build->definition = build->old_definition;
     return build->old_definition;
+}
+
+static bool load_newest(Build *build, Error *error)
+{
+    if (!folder_pin(build->folder, &build->generation, error)) {
+        if (error->code == ERROR_DAMAGED)
+            error_hint(error, "restore the store from a backup, or start again from the files with \"purge force\"");
+        return false;
+    }
+    if (build->generation && generation_content(build->generation).length)
+        return load_content(build, generation_content(build->generation), error);
+    build->old = ARENA_NEW(build->arena, CubeState, 1);
+    build->state = ARENA_NEW(build->arena, CubeState, 1);
+    return true;
+}
+
+bool change_continue(Build *build, const BuildRequest *request, const CubeState *state, Error *error)
+{
+    *build = build_of(request);
+    return load_content(build, state_encode(build->arena, state), error);
 }
 
 bool change_begin(Build *build, const BuildRequest *request, const Definition *definition, Error *error)
 {
-    *build = (Build){request, request->task, request->site.folder, .arena = arena_new(request->task)};
-    if (!load_state(build, error))
+    *build = build_of(request);
+    if (!load_newest(build, error))
         return false;
-    build->definition = definition ? definition : build->old_definition;
     if (!definition)
         return true;
+    build->definition = definition;
     build->state->definition = definition->text;
     build->has_new_definition = !build->old_definition || !definition_equal(build->old_definition, definition);
     build->has_new_meaning = build->has_new_definition;
@@ -53,6 +68,7 @@ bool change_begin(Build *build, const BuildRequest *request, const Definition *d
 void change_clear(Build *build)
 {
     arena_free(build->arena);
+    generation_free(build->generation);
 }
 
 /* Tables with just the rows that this build brought, kept before they are merged with others. */
@@ -143,6 +159,11 @@ static void pass_progress(void *context, double fraction)
     build_progress_cuboids(context, fraction);
 }
 
+static bool pass_defers(void *context, uint64_t row_count)
+{
+    return build_defers(context, row_count);
+}
+
 static bool update_cuboids(Build *build, const Cube *cube, const Added *added, Error *error)
 {
     const BuildRequest *request = build->request;
@@ -159,6 +180,7 @@ static bool update_cuboids(Build *build, const Cube *cube, const Added *added, E
         .spark = build->spark,
         .log = pass_log,
         .progress = pass_progress,
+        .defers = pass_defers,
         .context = build,
     };
     return cuboids_update(build->arena, cube, build->state, &job, error);
@@ -175,6 +197,7 @@ static bool count_unmatched(const Build *build, const Cube *cube, const Added *a
 bool change_complete(Build *build, Error *error)
 {
     Added added = {0};
+    build->state->has_chores &= build->request->is_hurried;
     if (!shape_segments(build, &added, error))
         return false;
     if (build->has_lost_rows)
@@ -201,14 +224,14 @@ bool change_cuboids(Build *build, Error *error)
     return cube && update_cuboids(build, cube, &(Added){0}, error);
 }
 
-bool change_commit(Build *build, Error *error)
+bool change_is_empty(const Build *build)
+{
+    return !build->has_damage && slice_equal(state_encode(build->arena, build->state), build->old_content);
+}
+
+bool change_commit(const Build *build, Error *error)
 {
     Slice content = state_encode(build->arena, build->state);
-    if (!build->has_damage && slice_equal(content, build->old_content)) {
-        build_log(build, "nothing to do");
-        return true;
-    }
-    build_step(build, "commit");
     return task_check(build->task, error) &&
            folder_commit(build->folder, content, state_files(build->arena, build->state), error);
 }

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 
 static const double READING_SHARE = 0.6;
+/* Rewriting so many takes some tens of milliseconds. */
+enum { HURRIED_ROWS_MAX = 1 << 18 };
 
 void build_log(const Build *build, const char *format, ...)
 {
@@ -21,6 +23,13 @@ void build_step(const Build *build, const char *name)
     const BuildObserver *observer = &build->request->observer;
     if (observer->step)
         observer->step(observer->context, name);
+}
+
+bool build_defers(const Build *build, uint64_t row_count)
+{
+    bool defers = build->request->is_hurried && row_count > HURRIED_ROWS_MAX;
+    build->state->has_chores |= defers;
+    return defers;
 }
 
 static void report_progress(const Build *build, double fraction)

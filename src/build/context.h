@@ -13,6 +13,7 @@ typedef struct {
     const Definition *definition;
     const Definition *old_definition; /* NULL if the cube is not built */
     const CubeState *old;             /* as last committed; empty if the cube is not built */
+    Generation *generation;           /* that it started from, or NULL */
     Slice old_content;                /* the same, encoded */
     CubeState *state;                 /* what will be committed */
     Spark *spark;                     /* NULL for a local build */
@@ -31,6 +32,8 @@ typedef struct {
 
 void build_log(const Build *build, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void build_step(const Build *build, const char *name);
+/* Whether a chore that would rewrite so many rows is left to BUILD_TIDY, which the state then asks for. */
+bool build_defers(const Build *build, uint64_t row_count);
 /* Of reading the sources, and of the cuboid stage: each from 0 to 1. */
 void build_progress_reading(const Build *build, double fraction);
 void build_progress_cuboids(const Build *build, double fraction);

@@ -46,8 +46,10 @@ static void keep_chosen(const Stage *stage, const CubeState *state, CuboidOrigin
 static bool plan(const Stage *stage, CubeState *state, Shapes *shapes, Error *error)
 {
     const char *fingerprint = planner_fingerprint(stage);
-    if (g_strcmp0(state->plan_fingerprint, fingerprint) == 0 && stage->flat_rows <= REPLAN_GROWTH * state->plan_rows &&
-        state->plan_rows <= REPLAN_GROWTH * stage->flat_rows) {
+    bool is_current = g_strcmp0(state->plan_fingerprint, fingerprint) == 0 &&
+                      stage->flat_rows <= REPLAN_GROWTH * state->plan_rows &&
+                      state->plan_rows <= REPLAN_GROWTH * stage->flat_rows;
+    if (is_current || stage->job->defers(stage->job->context, stage->flat_rows)) {
         keep_chosen(stage, state, CUBOID_PLANNED, shapes);
         return true;
     }
@@ -123,6 +125,7 @@ bool cuboids_update(Arena *arena, const Cube *cube, CubeState *state, const Cubo
     next->cuboid_count = shapes.count;
     for (size_t i = 0; i < shapes.count; i++)
         next->cuboids[i] = shape_to_state(&stage, &shapes.items[i]);
+    next->has_chores = state->has_chores;
     *state = *state_copy(arena, next);
     return true;
 }

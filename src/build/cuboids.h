@@ -24,6 +24,8 @@ typedef struct {
     /* Either may be NULL. Called on the calling thread. */
     void (*log)(void *context, const char *line);
     void (*progress)(void *context, double fraction);
+    /* Whether to leave undone what only tidies up, and would rewrite so many rows. */
+    bool (*defers)(void *context, uint64_t row_count);
     void *context;
 } CuboidJob;
 

@@ -14,6 +14,7 @@ enum {
     MERGE_RATIO = 4,
     SMALL_RUN_ROWS = 32768,
     SMALL_RUN_BYTES = 4 << 20,
+    STATE_BYTES_A_ROW = 32, /* merging so many bytes of bitmaps takes as long as merging a row */
 };
 
 static void add_buckets(const Stage *stage, Targets *targets, Shape *shape, uint64_t source_rows)
@@ -152,14 +153,17 @@ static bool write_runs_from_cuboid(const Stage *stage, const Shape *source, Targ
 /* The position from which a bucket's runs are due to be merged. */
 static size_t first_run_to_merge(const Stage *stage, const Shape *shape, uint64_t bucket)
 {
+    const CuboidJob *job = stage->job;
     size_t first = shape->run_count;
-    uint64_t newer_rows = 0;
+    uint64_t newer_rows = 0, work_rows = 0;
     for (size_t i = shape->run_count; i-- > 0;) {
         const RunState *run = &shape->runs[i];
         if (run->bucket != bucket)
             continue;
         bool is_small = run->rows <= SMALL_RUN_ROWS && run->bytes <= SMALL_RUN_BYTES;
-        if (first < shape->run_count && !stage->job->merge && !is_small && run->source_rows > MERGE_RATIO * newer_rows)
+        bool is_due = job->merge || is_small || run->source_rows <= MERGE_RATIO * newer_rows;
+        work_rows += MAX(run->rows, run->bytes / STATE_BYTES_A_ROW);
+        if (first < shape->run_count && (!is_due || job->defers(job->context, work_rows)))
             break;
         first = i;
         newer_rows += run->source_rows;
@@ -204,7 +208,7 @@ static bool update_built(const Stage *stage, Shapes shapes, Error *error)
         if (!write_runs(stage, &added, targets, error))
             return false;
     }
-    for (size_t i = 0; i < targets.count && (added_rows > 0 || stage->job->merge); i++) {
+    for (size_t i = 0; i < targets.count; i++) {
         if (!merge_bucket(stage, targets.items[i], error))
             return false;
     }

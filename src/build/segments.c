@@ -90,7 +90,8 @@ bool segments_expire(Build *build, Error *error)
 {
     const SourcesState *sources = &build->state->sources;
     int64_t from_us = retained_from_us(build);
-    if (from_us <= flats_times(sources->flats, sources->flat_count).first_us)
+    if (from_us <= flats_times(sources->flats, sources->flat_count).first_us ||
+        build_defers(build, flats_row_count(sources->flats, sources->flat_count)))
         return true;
     const Share *rows = sources_tally(build->arena, sources, sources->flats, sources->flat_count);
     build_log(build, "removing the rows that are older than segment.retention");
@@ -198,7 +199,10 @@ static bool merge_pile(const Build *build, FlatFormat format, FlatState **pile, 
         return true;
     size_t first = count - 2;
     uint64_t row_count = pile[first]->row_count + pile[first + 1]->row_count;
-    while (first > 0 && (pile[first - 1]->row_count <= 2 * row_count || first >= PILE_MAX))
+    if (build_defers(build, row_count))
+        return true;
+    while (first > 0 && (pile[first - 1]->row_count <= 2 * row_count || first >= PILE_MAX) &&
+           !build_defers(build, row_count + pile[first - 1]->row_count))
         row_count += pile[--first]->row_count;
     return merge_tables(build, format, pile + first, count - first, error);
 }
@@ -242,7 +246,7 @@ static bool tidy_tables(const Build *build, FlatFormat format, FlatState *flats,
         for (; end < *count && memcmp(&placed[end].periods, &placed[first].periods, sizeof(TimeSpan)) == 0; end++)
             pile[end - first] = placed[end].flat;
         /* A stream would copy its period again every second. */
-        bool is_eager = !span_is_empty(placed[first].periods) && build->request->verb != BUILD_ABSORB;
+        bool is_eager = !span_is_empty(placed[first].periods) && build->request->verb < BUILD_ABSORB;
         if (!(is_eager ? merge_tables : merge_pile)(build, format, pile, end - first, error))
             return false;
     }

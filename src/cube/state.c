@@ -71,6 +71,7 @@ const RecordType state_record = RECORD_TYPE(CubeState,
     RECORD_LIST(CubeState, cuboids, cuboid_count, cuboid_record),
     RECORD_TEXT(CubeState, plan_fingerprint),
     RECORD_NUMBER(CubeState, plan_rows),
+    RECORD_NUMBER(CubeState, has_chores),
 );
 /* clang-format on */
 

@@ -95,6 +95,8 @@ typedef struct {
     size_t cuboid_count;
     const char *plan_fingerprint; /* of what the planner last chose for */
     uint64_t plan_rows;           /* of the flat table, at that time */
+
+    bool has_chores; /* streamed rows went in without a merge, a new plan or a removal that was due */
 } CubeState;
 
 extern const RecordType column_record, run_record, cuboid_record, state_record;

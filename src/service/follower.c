@@ -9,9 +9,6 @@
 #include "service/source_watch.h"
 #include "service/work.h"
 
-/* Each commit costs some syncs, so rows gather for this long between two. */
-#define ROUND_US (SECOND_US / 5)
-#define RETRY_US (2 * SECOND_US)
 /* Several times slower than merging, so that a cube which changes often spends little of its time on it. */
 #define QUIET_BYTES_A_US 32
 
@@ -23,7 +20,7 @@ typedef struct {
     File *topic_lock; /* one engine at a time reads a topic */
     Work listening;
     Feed *feed;
-    int64_t failed_built_us; /* of the build that could not be compacted */
+    int64_t failed_built_us; /* of the build that could not be tidied or compacted */
 } Follower;
 
 static bool absorb(const View *view, const Feed *feed, Error *error)
@@ -33,8 +30,12 @@ static bool absorb(const View *view, const Feed *feed, Error *error)
     Work work = {.kind = WORK_STREAM, .task = task};
     if (!work_begin(entry->store, &work, error))
         return false;
-    BuildRequest build = {
-        .verb = BUILD_ABSORB, .site = view->site, .settings = view->settings, .feed = feed, .task = task};
+    BuildRequest build = {.verb = BUILD_ABSORB,
+                          .is_hurried = true,
+                          .site = view->site,
+                          .settings = view->settings,
+                          .feed = feed,
+                          .task = task};
     bool is_done = build_for(entry, &build, error);
     work_end(entry->store, &work);
     if (is_done)
@@ -111,7 +112,7 @@ static bool follow_topic(Follower *follower, const View *view, Error *error)
     bool has_news = false;
     if (!has_topic(view) || (!follower->feed && !join_topic(follower, view)))
         return true;
-    if (feed_wait(follower->feed, view->cube, view->settings, ROUND_US / 1000, &has_news, error))
+    if (feed_wait(follower->feed, view->cube, view->settings, STREAM_ROUND_US / 1000, &has_news, error))
         return !has_news || absorb(view, follower->feed, error);
     leave_topic(follower);
     return false;
@@ -129,9 +130,9 @@ static bool follow_files(Follower *follower, const View *view, G_GNUC_UNUSED Err
     return true;
 }
 
-static bool has_runs_to_merge(const View *view)
+static bool needs_upkeep(const View *view)
 {
-    return view->cube && build_bytes_to_compact(view->cube) > 0;
+    return view->cube && (view->cube->state->has_chores || build_bytes_to_compact(view->cube) > 0);
 }
 
 static void set_compaction(Entry *entry, Task *task)
@@ -141,17 +142,16 @@ static void set_compaction(Entry *entry, Task *task)
 }
 
 /* Cancellation is no failure: a later round tries again. */
-static bool compact(const View *view, Error *error)
+static bool keep_up(const View *view, BuildVerb verb, Error *error)
 {
     Entry *entry = view->entry;
     g_autoptr(Task) task = build_task_new(view, true);
     Work work = {.kind = WORK_LISTENING, .task = task};
     if (!work_begin(entry->store, &work, error))
         return true;
-    task_enter_background();
     set_compaction(entry, task);
-    BuildRequest build = {.verb = BUILD_COMPACT, .site = view->site, .settings = view->settings, .task = task};
-    bool is_busy = jobs_are_active(entry->store->jobs, entry->name) || has_ingested_rows(view);
+    BuildRequest build = {.verb = verb, .site = view->site, .settings = view->settings, .task = task};
+    bool is_busy = jobs_are_active(entry->store->jobs, entry->name);
     bool is_done = is_busy || build_for(entry, &build, error) || error->code == ERROR_CANCELLED;
     set_compaction(entry, NULL);
     work_end(entry->store, &work);
@@ -160,11 +160,13 @@ static bool compact(const View *view, Error *error)
 
 static bool follow_runs(Follower *follower, const View *view, Error *error)
 {
-    if (!has_runs_to_merge(view))
+    if (!needs_upkeep(view))
         return true;
     int64_t built_us = view->cube->state->built_us;
     int64_t quiet_us = SECOND_US + (int64_t)(build_bytes_to_compact(view->cube) / QUIET_BYTES_A_US);
-    if (g_get_real_time() < built_us + quiet_us || built_us == follower->failed_built_us || compact(view, error))
+    bool is_quiet = g_get_real_time() >= built_us + quiet_us;
+    if (!(is_quiet || view->cube->state->has_chores) || built_us == follower->failed_built_us ||
+        keep_up(view, is_quiet ? BUILD_COMPACT : BUILD_TIDY, error))
         return true;
     follower->failed_built_us = built_us;
     return false;
@@ -178,7 +180,7 @@ static const struct {
     [FOLLOW_INGEST] = {has_ingested_rows, follow_ingest, false},
     [FOLLOW_TOPIC] = {has_topic, follow_topic, true},
     [FOLLOW_FILES] = {is_watched, follow_files, true},
-    [FOLLOW_RUNS] = {has_runs_to_merge, follow_runs, true},
+    [FOLLOW_RUNS] = {needs_upkeep, follow_runs, true},
 };
 
 /* Returns false, and lets another follower start, if there is nothing more to do. */
@@ -206,9 +208,9 @@ static bool do_round(Follower *follower)
     bool is_needed = roles[follower->role].polls && roles[follower->role].is_needed(view);
     view_unref(view);
     if (is_done)
-        return rest(follower, started_us + ROUND_US, is_needed, NULL);
+        return rest(follower, started_us + STREAM_ROUND_US, is_needed, NULL);
     note_failure(follower->entry, &error);
-    return rest(follower, g_get_monotonic_time() + RETRY_US, true, &error);
+    return rest(follower, g_get_monotonic_time() + STREAM_RETRY_US, true, &error);
 }
 
 static void *run(void *argument)

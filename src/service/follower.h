@@ -1,5 +1,6 @@
 /* The threads of a cube that changes by itself: one absorbs ingested rows, one Kafka's messages, one starts builds
- * under build.watch, and one merges the cuboids' runs once the cube is quiet. Each ends when it has nothing to follow.
+ * under build.watch, and one does the chores that absorbing leaves, and merges the cuboids' runs once the cube is
+ * quiet. Each ends when it has nothing to follow.
  */
 #pragma once
 

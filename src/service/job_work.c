@@ -83,7 +83,7 @@ static void cancel_compaction(const Entry *entry)
 
 bool build_for(const Entry *entry, const BuildRequest *request, Error *error)
 {
-    if (request->verb != BUILD_COMPACT)
+    if (request->verb < BUILD_ABSORB)
         cancel_compaction(entry);
     if (request->settings->server.lock == LOCK_KIND_FILE)
         return build_run(request, error);

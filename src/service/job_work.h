@@ -19,7 +19,7 @@ void job_log_step(JobLog *log, const char *name);
 /* The task of a job or an absorption, within build.memory. */
 Task *build_task_new(const View *view, bool background);
 
-/* Runs the request under the lock that server.lock names. A compaction gives way to it. */
+/* Runs the request under the lock that server.lock names. A compaction gives way to a job. */
 bool build_for(const Entry *entry, const BuildRequest *request, Error *error);
 
 bool job_work(Entry *entry, const JobRecord *record, Task *task, BuildObserver observer, Error *error);

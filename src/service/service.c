@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-enum { THREAD_STACK_BYTES = 8 << 20 };
-
 CuboidfsRequest *cuboidfs_request_new(CuboidfsStore *store, uid_t uid)
 {
     CuboidfsRequest *request = g_new(CuboidfsRequest, 1);
@@ -49,25 +47,6 @@ bool store_check_writable(const CuboidfsStore *store, Error *error)
     errno = EROFS;
     error_set_errno(error, "this mount only answers queries");
     return error_hint(error, "use a mount without -o ro");
-}
-
-void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_us)
-{
-    struct timespec until = {until_us / SECOND_US, until_us % SECOND_US * 1000};
-    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
-}
-
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, Error *error)
-{
-    pthread_t detached;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, thread ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
-    int failure = pthread_create(thread ? thread : &detached, &attributes, run, argument);
-    pthread_attr_destroy(&attributes);
-    errno = failure;
-    return !failure || error_set_errno(error, "cannot start a thread");
 }
 
 const char *clock_text(char text[FORMAT_MAX], int64_t instant_us, const Zone *zone)

@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "base/lock.h"
 #include "base/task.h"
+#include "base/thread.h"
 #include "base/zone.h"
 #include "cuboidfs/control.h"
 #include "cuboidfs/files.h"
@@ -83,12 +84,6 @@ bool request_check(const CuboidfsRequest *request, Error *error);
 bool store_check_open(const CuboidfsStore *store, Error *error);
 /* False then too, and if the store is read-only. */
 bool store_check_writable(const CuboidfsStore *store, Error *error);
-
-/* Waits for a signal, but not past this value of g_get_monotonic_time. */
-void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_us);
-
-/* The thread has a stack that is deep enough for the SQL parser. With `thread` NULL it is detached. */
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, Error *error);
 
 /* An instant as a clock in `zone` shows it, to the second. Returns `text`. */
 const char *clock_text(char text[FORMAT_MAX], int64_t instant_us, const Zone *zone);

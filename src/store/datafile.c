@@ -247,7 +247,8 @@ DataWriter *datawriter_new(const Folder *folder, DataKind kind, bool scratch, Bu
 {
     if (!file_make_folders(folder_path(folder), error))
         return NULL;
-    g_autofree char *name = scratch ? g_strdup("") : store_new_name(KINDS[kind].ending);
+    g_autofree char *unique = scratch ? NULL : store_new_name(KINDS[kind].ending);
+    g_autofree char *name = scratch ? g_strdup("") : g_strconcat(folder_name_prefix(folder), unique, NULL);
     g_autofree char *path = g_build_filename(folder_path(folder), name, NULL);
     File *file = scratch ? file_open_scratch(path, error) : file_open(path, O_RDWR | O_CREAT | O_EXCL, error);
     if (!file)

@@ -4,7 +4,8 @@
  * 5. While N is pinned, generations/N+1 is not removed. So a look at that one name tells whether N is outdated,
  *    and a writer, who pins the generation that it builds on, can never link a number a second time.
  * 6. A writer prepares its manifests in a folder of its own, which the next writer removes. That is the fence:
- *    a writer that has lost its lock unawares has nothing to link from. */
+ *    a writer that has lost its lock unawares has nothing to link from.
+ * 7. A deputy cannot know which unlisted files its writer is about to commit, so it tells its own by their names. */
 #include "store/folder.h"
 
 #include "base/file_lock.h"
@@ -22,7 +23,7 @@
 
 enum { LOCK_RETRY_US = 5000 };
 
-static const char DESK_ENDING[] = ".writer";
+static const char DESK_ENDING[] = ".writer", DEPUTY_PREFIX[] = "d-";
 
 struct Generation {
     uint64_t number;
@@ -35,9 +36,11 @@ struct Folder {
     atomic_uint references;
     char *path, *generations_path, *lock_path;
     Budget *budget;
+    Folder *writer; /* of a deputy; otherwise NULL */
 
     pthread_mutex_t mutex; /* guards the rest */
     GHashTable *verified;  /* names of files that were found sound although they had been touched */
+    GHashTable *synced;    /* names of files that folder_sync_files made durable */
     File *lock;            /* this and the next two are set while this Folder is the writer */
     char *desk_path;
     Generation *base; /* NULL before the first commit; its manifest is empty if it is damaged */
@@ -52,8 +55,21 @@ Folder *folder_new(const char *path, Budget *budget)
     folder->lock_path = g_build_filename(path, "lock", NULL);
     folder->budget = budget;
     folder->verified = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    folder->synced = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     pthread_mutex_init(&folder->mutex, NULL);
     return folder;
+}
+
+Folder *folder_new_deputy(Folder *writer)
+{
+    Folder *deputy = folder_new(writer->path, writer->budget);
+    deputy->writer = writer;
+    return deputy;
+}
+
+const char *folder_name_prefix(const Folder *folder)
+{
+    return folder->writer ? DEPUTY_PREFIX : "";
 }
 
 Folder *folder_ref(Folder *folder)
@@ -65,6 +81,7 @@ Folder *folder_ref(Folder *folder)
 static void stop_writing(Folder *folder)
 {
     g_clear_pointer(&folder->base, generation_free);
+    g_hash_table_remove_all(folder->synced);
     g_clear_pointer(&folder->desk_path, g_free);
     g_clear_pointer(&folder->lock, file_close);
 }
@@ -76,6 +93,7 @@ void folder_unref(Folder *folder)
     stop_writing(folder);
     pthread_mutex_destroy(&folder->mutex);
     g_hash_table_unref(folder->verified);
+    g_hash_table_unref(folder->synced);
     g_free(folder->lock_path);
     g_free(folder->generations_path);
     g_free(folder->path);
@@ -251,7 +269,7 @@ static bool sweep(const Folder *folder, const File *lock, Error *error)
         return false;
     g_autoptr(GHashTable) unused = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < names->len; i++)
-        if (datafile_has_own_name(names->pdata[i]))
+        if (datafile_has_own_name(names->pdata[i]) && g_str_has_prefix(names->pdata[i], folder_name_prefix(folder)))
             g_hash_table_add(unused, names->pdata[i]);
     if (!sweep_generations(folder, unused, error))
         return false;
@@ -351,6 +369,11 @@ void folder_unlock(Folder *folder)
 void folder_sweep(Folder *folder)
 {
     Error ignored; /* the disk may be read-only */
+    if (folder->writer) {
+        LOCK_SCOPE(&folder->writer->mutex);
+        sweep(folder, folder->writer->lock, &ignored);
+        return;
+    }
     g_autoptr(File) lock = try_lock(folder, &ignored);
     if (lock && fence_writers(folder, &ignored))
         sweep(folder, lock, &ignored);
@@ -367,17 +390,45 @@ static bool describe_file(const Folder *folder, const char *name, ListedFile *li
            error_set(error, ERROR_INVALID, "\"%s\" is no data file", path);
 }
 
+static const ListedFile *find_committed(const Folder *folder, const char *name)
+{
+    return folder->base ? manifest_find(&folder->base->manifest, name) : NULL;
+}
+
+static bool sync_file(const Folder *folder, const char *name, Error *error)
+{
+    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    g_autoptr(File) file = file_open(path, O_RDONLY, error);
+    return file && file_sync(file, error);
+}
+
+static bool is_durable(Folder *folder, const char *name)
+{
+    LOCK_SCOPE(&folder->mutex);
+    return find_committed(folder, name) || g_hash_table_contains(folder->synced, name);
+}
+
+bool folder_sync_files(Folder *folder, const char *const *files, Error *error)
+{
+    for (; *files; files++) {
+        if (!is_durable(folder, *files) && !sync_file(folder, *files, error))
+            return false;
+        LOCK_SCOPE(&folder->mutex);
+        g_hash_table_add(folder->synced, g_strdup(*files));
+    }
+    return true;
+}
+
 /* Syncs the file if it is new. */
 static bool list_file(const Folder *folder, const char *name, ListedFile *listed, Error *error)
 {
-    const ListedFile *earlier = folder->base ? manifest_find(&folder->base->manifest, name) : NULL;
+    const ListedFile *earlier = find_committed(folder, name);
     if (earlier && !g_hash_table_contains(folder->verified, name)) {
         *listed = *earlier;
         return true;
     }
-    g_autofree char *path = g_build_filename(folder->path, name, NULL);
-    g_autoptr(File) file = file_open(path, O_RDONLY, error);
-    return file && file_sync(file, error) && describe_file(folder, name, listed, error);
+    return (g_hash_table_contains(folder->synced, name) || sync_file(folder, name, error)) &&
+           describe_file(folder, name, listed, error);
 }
 
 static bool write_draft(const Folder *folder, const char *path, Slice content, const char *const *files, Error *error)
@@ -411,6 +462,7 @@ static bool commit(Folder *folder, Slice content, const char *const *files, Erro
 
 bool folder_commit(Folder *folder, Slice content, const char *const *files, Error *error)
 {
+    folder = folder->writer ? folder->writer : folder;
     LOCK_SCOPE(&folder->mutex);
     g_assert(folder->lock);
     if (commit(folder, content, files, error))

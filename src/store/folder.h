@@ -46,8 +46,15 @@ const char *folder_desk_path(const Folder *folder);
 /* Needs the lock. `files` is every data file that the new generation uses, ended by NULL. */
 bool folder_commit(Folder *folder, Slice content, const char *const *files, Error *error);
 
-/* Removes what rule 3 allows, unless a writer is at work. */
+/* Needs the lock. Does the slow part of a commit of these files ahead of it, and holds up no deputy. */
+bool folder_sync_files(Folder *folder, const char *const *files, Error *error);
+/* Removes what rule 3 allows, unless a writer is at work. A deputy removes only files that deputies made. */
 void folder_sweep(Folder *folder);
+/* The same folder for a second thread, which commits under the lock of `writer` and must end before that unlocks.
+ * The writer must keep pinned whichever generation it still reads. */
+Folder *folder_new_deputy(Folder *writer);
+/* What the names of the data files that are made through it start with. */
+const char *folder_name_prefix(const Folder *folder);
 
 typedef enum {
     VERIFY_SUSPECTS, /* only files that were changed since their commit, or in which any reader has met damage */

@@ -1,8 +1,12 @@
 """The ingest file, and Kafka against librdkafka's mock cluster on loopback."""
 
+import contextlib
 import ctypes
+import fcntl
 import os
 import shutil
+import signal
+import subprocess
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +40,25 @@ class StreamTest(MountTest):
     def wait_for_events(self, count):
         wait_until(lambda: int(self.total().split(",")[0]) >= count, f"{count} events answer")
         self.assertEqual(self.total(), f"{count},{count},{count}")
+
+    def add_file(self, name, ids):
+        return self.box.write(name, "".join(f"{i},file,1\n" for i in ids))
+
+    def add_reject(self):
+        self.box.write("bad.csv", '999,file,1\n1,"unfinished')
+
+    @contextlib.contextmanager
+    def job_held_up(self, *command):
+        """Starts a build, which waits for our lease on a table of rejects that it must verify, until the block ends."""
+        (file,) = (table for table in self.box.store.glob(".cuboidfs/**/*.table") if b"unfinished" in table.read_bytes())
+        file.touch()
+        signal.signal(signal.SIGIO, signal.SIG_IGN)
+        with file.open() as lease:
+            fcntl.fcntl(lease, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            job = subprocess.Popen(command or ["bash", "-c", f"echo build > {self.cube}/control"], env=self.box.env)
+            self.enterContext(job)
+            wait_until(lambda: fcntl.fcntl(lease, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the job opens the file")
+            yield job
 
     def kill(self, daemon):
         daemon.kill()
@@ -106,6 +129,79 @@ class Ingest(StreamTest):
         self.assertEqual(self.box.shell(script).stdout, "v,w\n111,5\n")
 
 
+class DuringAJob(StreamTest):
+    def setUp(self):
+        super().setUp()
+        self.define("path = *.csv")
+        self.add_file("old.csv", range(9))
+        self.add_reject()
+        self.box.run("cuboidfs", "build", "store", "c")
+        self.new = self.add_file("new.csv", range(100, 110))
+
+    def stream(self, ids, at=None):
+        for i in ids:
+            ((at or self.cube) / "ingest").write_text(f"{i},stream,1\n")
+            self.wait_for_events(i + 1)
+
+    def test_rows_answer_meanwhile_and_count_once_afterwards(self):
+        self.box.mount()
+        with self.job_held_up() as job:
+            self.stream([10])
+            (self.cube / "ingest").write_text("1,bad,one\n")
+            self.stream([11, 12])
+        self.assertEqual(job.wait(), 0)
+        self.assertEqual((self.cube / "query/by/g.csv").read_text(), "g,events,ids,v\nfile,20,20,20\nstream,3,3,3\n")
+        self.assertRegex((self.cube / "rejects.csv").read_text(), r'^.*\nbad.csv.*\ningest,2,.*"1,bad,one"\n$')
+        self.stream([23])
+        self.box.run("cuboidfs", "check", "store")
+
+    def test_the_job_may_be_another_process_s(self):
+        self.box.mount()
+        other = self.box.mount(at=self.box.root / "other") / "cubes/c"
+        with self.job_held_up("cuboidfs", "build", self.box.store, "c") as job:
+            self.stream([10])
+            self.stream([11], at=other)
+        self.assertEqual(job.wait(), 0)
+        self.wait_for_events(22)
+
+    def test_a_new_definition_reads_the_lines_as_they_were_meant(self):
+        self.box.mount()
+        text = DEFINITION.format(keys="path = *.csv").replace("id, g, v", "v, g, id") + "inverse = sum(ln(id))\n"
+        (self.cube / "cube.ini").write_text(text)
+        with self.job_held_up() as job:
+            (self.cube / "ingest").write_text("-1,fails,1\n11,stream,1\n")
+            self.wait_for_events(12)
+        self.assertEqual(job.wait(), 0)
+        self.assertEqual((self.cube / "query/not/g/file/select/v/by/g.csv").read_text(), "g,v\nstream,1\n")
+        self.assertIn("-1,fails,1", (self.cube / "rejects.csv").read_text())
+
+    def test_a_job_that_fails_loses_none(self):
+        self.box.mount()
+        self.new.write_text("1,bad,one\n2,good,1\n")
+        with self.job_held_up() as job:
+            self.stream([10])
+        self.assertEqual(job.wait(), 1)
+        self.wait_for_events(11)
+
+    def test_a_job_that_dies_loses_none(self):
+        daemon = self.box.mount_in_foreground()
+        with self.job_held_up():
+            self.stream([10])
+            (self.cube / "ingest").write_text("11,stream,1\n")
+            self.kill(daemon)
+        self.box.mount()
+        self.control("build")
+        self.wait_for_events(22)
+
+    def test_replaced_files_do_not_pile_up(self):
+        self.box.mount()
+        with self.job_held_up():
+            self.stream([10])
+            first = set(self.box.store.glob(".cuboidfs/**/d-*.table"))
+            self.stream([11, 12, 13])
+            wait_until(lambda: not all(table.exists() for table in first), "the replaced run is removed")
+
+
 class MockCluster:
     """One broker with the topic `orders` of two partitions."""
 
@@ -171,6 +267,21 @@ class Kafka(StreamTest):
         self.box.mount()
         self.wait_for_events(self.sent)
         wait_until(lambda: "not an event" in (self.cube / "rejects.csv").read_text(), "the bad event is listed")
+
+    def test_events_answer_during_a_job_and_count_once(self):
+        self.define(f"kafka = {self.cluster.address}\ntopic = orders\npath = *.csv")
+        self.box.mount()
+        self.send(3)
+        self.add_reject()
+        self.control("build")
+        self.add_file("new.csv", range(100, 110))
+        with self.job_held_up() as job:
+            for _ in range(2):
+                self.send(3)
+                self.wait_for_events(self.sent + 1)
+        self.assertEqual(job.wait(), 0)
+        self.send(1)
+        self.wait_for_events(self.sent + 11)
 
     def test_a_gap_is_reported(self):
         self.send(2)
