@@ -166,7 +166,7 @@ class DuringAJob(StreamTest):
 
     def test_a_new_definition_reads_the_lines_as_they_were_meant(self):
         self.box.mount()
-        text = DEFINITION.format(keys="path = *.csv").replace("id, g, v", "v, g, id") + "inverse = sum(ln(id))\n"
+        text = DEFINITION.format(keys="path = *.csv").replace("id, g, v", "v, g, id") + "log = sum(ln(id + 1))\n[cuboid all]\n"
         (self.cube / "cube.ini").write_text(text)
         with self.job_held_up() as job:
             (self.cube / "ingest").write_text("-1,fails,1\n11,stream,1\n")
