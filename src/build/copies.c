@@ -1,10 +1,8 @@
 #include "build/copies.h"
 
 #include "build/cut.h"
-#include "source/content.h"
+#include "build/openings.h"
 #include "source/prefix.h"
-
-#include <xxhash.h>
 
 typedef struct {
     Build *build;
@@ -13,6 +11,7 @@ typedef struct {
     bool *is_read; /* for each entry */
     size_t *read;  /* the same as a list */
     size_t read_count;
+    OpeningIndex index;
     Cuts cuts;
 } Comparison;
 
@@ -28,17 +27,10 @@ static bool hash_openings(void *context, size_t index, unsigned worker G_GNUC_UN
     if (!has_content(entry))
         return true;
     const SourceFile *file = comparison->survey->findings[comparison->read[index]].file;
-    g_autoptr(Content) content = content_open(&comparison->survey->source, file, error);
-    char head[PREFIX_BLOCK_BYTES];
-    size_t length = 0;
-    if (!content || !content_read(content, head, sizeof head, &length, error))
-        return error_place(error, file->name, 0);
-    const char *at = head;
-    for (size_t i = 0; i < G_N_ELEMENTS(entry->openings); i++) {
-        const char *end = memchr(at, '\n', (size_t)(head + length - at));
-        entry->openings[i] = end ? XXH3_64bits(at, (size_t)(end - at)) : 0;
-        at = end ? end + 1 : at;
-    }
+    Opening opening;
+    if (!opening_read(&comparison->survey->source, file, &opening, error))
+        return false;
+    memcpy(entry->openings, opening.lines, sizeof entry->openings);
     return true;
 }
 
@@ -47,10 +39,8 @@ static bool may_start(const Comparison *comparison, size_t copy_index, size_t or
 {
     const SourceState *copy = &comparison->sources->entries[copy_index];
     const SourceState *original = &comparison->sources->entries[original_index];
-    for (size_t i = 0; i < G_N_ELEMENTS(copy->openings); i++) {
-        if (copy->openings[i] && copy->openings[i] != original->openings[i])
-            return false;
-    }
+    if (!comparison->is_read[copy_index] && !comparison->is_read[original_index])
+        return false;
     if (copy == original || !has_content(copy) || comparison->survey->findings[copy_index].fate == FATE_REMOVED)
         return false;
     bool is_whole = copy->whole.bytes == original->whole.bytes;
@@ -85,26 +75,18 @@ static bool find_copies_of(Comparison *comparison, size_t index, Arena *scratch,
 {
     const SourcesState *sources = comparison->sources;
     const SourceState *original = &sources->entries[index];
-    size_t *suspects = NULL, suspect_count = 0;
-    bool is_read = comparison->is_read[index];
-    for (size_t i = 0; i < (is_read ? sources->entry_count : comparison->read_count); i++) {
-        size_t other = is_read ? i : comparison->read[i];
-        if (may_start(comparison, other, index))
-            ARENA_PUSH(scratch, suspects, suspect_count, other);
+    SourceState **copies;
+    size_t count = 0, found = opening_index_find(&comparison->index, opening_of(original), scratch, &copies);
+    for (size_t i = 0; i < found; i++) {
+        if (may_start(comparison, (size_t)(copies[i] - sources->entries), index))
+            copies[count++] = copies[i];
     }
-    if (!suspect_count)
-        return true;
-    SourcePrefix *prefixes = ARENA_ARRAY(scratch, SourcePrefix, suspect_count);
-    SourceMatch *matches = ARENA_NEW(scratch, SourceMatch, suspect_count);
-    for (size_t i = 0; i < suspect_count; i++)
-        prefixes[i] = prefix_load(sources->entries[suspects[i]].whole);
     const Survey *survey = comparison->survey;
-    if (!source_match(&survey->source, survey->findings[index].file, prefixes, suspect_count, matches, error))
+    SourceMatch *matches;
+    if (!entries_match(&survey->source, survey->findings[index].file, scratch, copies, &count, &matches, error))
         return false;
-    for (size_t i = 0; i < suspect_count; i++) {
-        SourceState *copy = &sources->entries[suspects[i]];
-        if (!matches[i].is_prefix)
-            continue;
+    for (size_t i = 0; i < count; i++) {
+        SourceState *copy = copies[i];
         if (original->is_partial) {
             error_set(error, ERROR_INVALID, "\"%s\" now contains \"%s\"", original->name, copy->name);
             return error_hint(error, "run build before refreshing a range");
@@ -116,6 +98,8 @@ static bool find_copies_of(Comparison *comparison, size_t index, Arena *scratch,
 
 bool copies_remove(Build *build, const Survey *survey, const Load *load, Error *error)
 {
+    if (!load->part_count)
+        return true;
     SourcesState *sources = &build->state->sources;
     Comparison comparison = {build, survey, sources, ARENA_NEW(build->arena, bool, sources->entry_count),
                              .cuts = cuts_new(build->arena)};
@@ -126,6 +110,9 @@ bool copies_remove(Build *build, const Survey *survey, const Load *load, Error *
     }
     if (!task_parallel(build->task, comparison.read_count, hash_openings, &comparison, error))
         return false;
+    for (size_t i = 0; i < sources->entry_count; i++)
+        opening_index_add(&comparison.index, build->arena, &sources->entries[i]);
+    opening_index_sort(&comparison.index);
     g_autoptr(Arena) scratch = arena_new(build->task);
     for (size_t i = 0; i < sources->entry_count; i++) {
         if (!survey->findings[i].file || !has_content(&sources->entries[i]))

@@ -132,16 +132,36 @@ static bool check_rewrites(const Build *build, const Survey *survey, const Share
     return true;
 }
 
+/* The entries of new and rewritten files, which are all that can clash with a vanished one. */
+typedef struct {
+    size_t *entries, count;
+    TimeSpan times; /* of all their rows */
+} Newcomers;
+
+static Newcomers find_newcomers(const Build *build, const Survey *survey, const Share *added)
+{
+    Newcomers newcomers = {.times = TIME_SPAN_NONE};
+    for (size_t i = 0; i < build->state->sources.entry_count; i++) {
+        if (survey->findings[i].fate == FATE_NEW || survey->findings[i].fate == FATE_REWRITTEN) {
+            ARENA_PUSH(build->arena, newcomers.entries, newcomers.count, i);
+            newcomers.times = span_unite(newcomers.times, added[i].times);
+        }
+    }
+    return newcomers;
+}
+
 static bool check_overlaps(const Build *build, const Survey *survey, const Share *before, const Share *added,
                            Error *error)
 {
     const SourcesState *sources = &build->state->sources;
     const Share *held = sources_tally(build->arena, sources, sources->flats, sources->flat_count);
+    Newcomers newcomers = find_newcomers(build, survey, added);
     for (size_t gone = 0; gone < sources->entry_count; gone++) {
-        for (size_t i = 0; survey->findings[gone].fate == FATE_VANISHED && i < sources->entry_count; i++) {
-            Fate fate = survey->findings[i].fate;
-            bool is_new =
-                fate == FATE_NEW || (fate == FATE_REWRITTEN && !span_overlaps(before[i].times, held[gone].times));
+        if (survey->findings[gone].fate != FATE_VANISHED || !span_overlaps(newcomers.times, held[gone].times))
+            continue;
+        for (size_t n = 0; n < newcomers.count; n++) {
+            size_t i = newcomers.entries[n];
+            bool is_new = survey->findings[i].fate == FATE_NEW || !span_overlaps(before[i].times, held[gone].times);
             if (is_new && sources->entries[i].standing != STANDING_COPY &&
                 share_time(build, added[i].times, held[gone].times)) {
                 error_set(error, ERROR_INVALID, "the file has new rows for times of \"%s\", which has vanished",
@@ -158,11 +178,14 @@ static bool check_repeats(const Build *build, const Survey *survey, const Share 
 {
     const SourcesState *sources = &build->state->sources;
     const Share *held = sources_tally(build->arena, sources, sources->flats, sources->flat_count);
+    Newcomers newcomers = find_newcomers(build, survey, added);
     for (size_t gone = 0; gone < sources->entry_count; gone++) {
         const SourceState *old = &sources->entries[gone];
-        if (survey->findings[gone].fate != FATE_VANISHED || span_is_empty(held[gone].times) || !old->openings[1])
+        if (survey->findings[gone].fate != FATE_VANISHED || !span_overlaps(newcomers.times, held[gone].times) ||
+            !old->openings[1])
             continue;
-        for (size_t i = 0; i < sources->entry_count; i++) {
+        for (size_t n = 0; n < newcomers.count; n++) {
+            size_t i = newcomers.entries[n];
             const SourceState *entry = &sources->entries[i];
             if (survey->findings[i].fate != FATE_NEW || entry->standing != STANDING_PRESENT ||
                 added[i].times.first_us != held[gone].times.first_us ||

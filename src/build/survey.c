@@ -1,6 +1,7 @@
 #include "build/survey.h"
 
 #include "base/lock.h"
+#include "build/openings.h"
 #include "source/prefix.h"
 
 #include <stdlib.h>
@@ -105,9 +106,7 @@ typedef struct {
     GHashTable *by_name;
     bool *is_taken; /* for each file */
 
-    const SourceState **sought; /* the entries whose files have to be found by content */
-    SourcePrefix *prefixes;
-    size_t sought_count;
+    OpeningIndex sought; /* the entries whose files have to be found by content */
     pthread_mutex_t mutex;
     Hit *hits; /* under the mutex */
     size_t hit_count;
@@ -158,13 +157,20 @@ static bool match_file(void *context, size_t index, unsigned worker G_GNUC_UNUSE
     const SourceFile *file = &search->survey->files[index];
     if (search->is_taken[index] || !file->path)
         return true;
-    g_autofree SourceMatch *matches = g_new0(SourceMatch, search->sought_count);
-    if (!source_match(&search->survey->source, file, search->prefixes, search->sought_count, matches, error))
+    const Source *source = &search->survey->source;
+    Opening opening;
+    if (!opening_read(source, file, &opening, error))
+        return false;
+    g_autoptr(Arena) arena = arena_new(source->task);
+    SourceState **entries;
+    SourceMatch *matches;
+    size_t count = opening_index_find(&search->sought, opening, arena, &entries);
+    if (!entries_match(source, file, arena, entries, &count, &matches, error))
         return false;
     LOCK_SCOPE(&search->mutex);
-    for (size_t i = 0; i < search->sought_count; i++) {
-        Hit hit = {file, search->sought[i], matches[i].is_whole};
-        if (matches[i].is_prefix && may_be(search, hit))
+    for (size_t i = 0; i < count; i++) {
+        Hit hit = {file, entries[i], matches[i].is_whole};
+        if (may_be(search, hit))
             ARENA_PUSH(search->build->arena, search->hits, search->hit_count, hit);
     }
     return true;
@@ -191,15 +197,12 @@ static int compare_hits(const void *a, const void *b)
 static bool pair_by_content(Search *search, Error *error)
 {
     const SourcesState *sources = search->sources;
-    search->sought = ARENA_ARRAY(search->build->arena, const SourceState *, sources->entry_count);
-    search->prefixes = ARENA_ARRAY(search->build->arena, SourcePrefix, sources->entry_count);
-    for (const SourceState *entry = sources->entries; entry < sources->entries + sources->entry_count; entry++) {
-        if (finding_of(search, entry)->fate == FATE_VANISHED && !entry->is_blank && entry->standing != STANDING_QUERY) {
-            search->sought[search->sought_count] = entry;
-            search->prefixes[search->sought_count++] = prefix_load(entry->whole);
-        }
+    for (SourceState *entry = sources->entries; entry < sources->entries + sources->entry_count; entry++) {
+        if (finding_of(search, entry)->fate == FATE_VANISHED && !entry->is_blank && entry->standing != STANDING_QUERY)
+            opening_index_add(&search->sought, search->build->arena, entry);
     }
-    if (search->sought_count &&
+    opening_index_sort(&search->sought);
+    if (search->sought.count &&
         !task_parallel(search->build->task, search->survey->file_count, match_file, search, error))
         return false;
     if (search->hit_count)
@@ -236,13 +239,17 @@ static void pair_by_name(const Search *search)
     }
 }
 
+static int compare_name(const void *name, const void *file)
+{
+    return strcmp(name, ((const SourceFile *)file)->name);
+}
+
 /* Whether its file is still there, and only the path in the definition no longer names it. */
 static bool is_left_out(const Search *search, const SourceState *entry)
 {
-    for (size_t i = 0; i < search->survey->file_count; i++) {
-        if (strcmp(search->survey->files[i].name, entry->name) == 0)
-            return false;
-    }
+    const Survey *survey = search->survey;
+    if (survey->file_count && bsearch(entry->name, survey->files, survey->file_count, sizeof(SourceFile), compare_name))
+        return false;
     g_autofree char *path = g_canonicalize_filename(entry->name, search->survey->source.folder);
     return g_file_test(path, G_FILE_TEST_IS_REGULAR);
 }
