@@ -32,11 +32,13 @@ static const char *below(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
 }
 
-/* Other cubes' rows, a repository's history, and the files that may hold passwords, with editors' backups of them. */
+/* Other cubes' rows, a repository's history, saved queries and the files that may hold passwords, with editors' backups
+ * of them. */
 static bool is_private(const char *below_root)
 {
     return *below_root == '.' || strstr(below_root, "/.") || strstr(below_root, "config.ini") ||
-           strstr(below_root, "override.ini") || strstr(below_root, "cube.ini");
+           strstr(below_root, "override.ini") || strstr(below_root, "cube.ini") ||
+           (below(below_root, "queries") && strstr(below_root, ".sql"));
 }
 
 /* A mount of the store may stand inside it, and answers the daemon as it would the mounting user. */
@@ -69,13 +71,28 @@ static int64_t nanoseconds_of(struct timespec time)
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
+static bool check_roots(const Listing *listing, const char *path, const struct stat *status, Error *error)
+{
+    if (!listing->source->roots || is_within_roots(listing->source->roots, path, status))
+        return true;
+    error_set(error, ERROR_DENIED, "the source \"%s\" leads outside the folders that may be read",
+              listing->source->spec->path);
+    return error_hint(error, "ask whoever mounted the store to add its folder to server.source_roots");
+}
+
+/* Outside the roots a wildcard or a missing name is refused like a file, or the errors would tell which names exist. */
+static bool check_folder(const Listing *listing, const char *path, Error *error)
+{
+    struct stat status = {0};
+    if (listing->source->roots)
+        (void)stat(path, &status);
+    return check_roots(listing, path, &status, error);
+}
+
 static bool add_file(Listing *listing, const char *path, const struct stat *status, Error *error)
 {
-    if (listing->source->roots && !is_within_roots(listing->source->roots, path, status)) {
-        error_set(error, ERROR_DENIED, "the source \"%s\" leads outside the folders that may be read",
-                  listing->source->spec->path);
-        return error_hint(error, "ask whoever mounted the store to add its folder to server.source_roots");
-    }
+    if (!check_roots(listing, path, status, error))
+        return false;
     path = arena_strdup(listing->arena, path);
     const char *name = below(path, listing->folder);
     ARENA_PUSH(listing->arena, listing->files, listing->count,
@@ -104,6 +121,8 @@ static bool expand_entry(Listing *listing, const char *folder, const char *name,
 static bool expand_matches(Listing *listing, const char *path, const char *pattern, char *const *steps,
                            const Ancestor *above, Error *error)
 {
+    if (!check_folder(listing, path, error))
+        return false;
     DIR *folder = opendir(path);
     if (!folder)
         return error_set_errno(error, "cannot list \"%s\"", path);
@@ -135,14 +154,24 @@ static bool expand_folder(Listing *listing, const char *path, char *const *steps
     return expand_entry(listing, path, *steps, steps + 1, NULL, error);
 }
 
+static bool end_without_file(const Listing *listing, const char *path, int failure, Error *error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (!check_folder(listing, folder, error))
+        return false;
+    errno = failure;
+    return !failure || failure == ENOENT || failure == ENOTDIR || error_set_errno(error, "cannot read \"%s\"", path);
+}
+
 /* Adds what `steps`, the rest of the pattern, name below `path`. */
 static bool expand(Listing *listing, const char *path, char *const *steps, const Ancestor *above, Error *error)
 {
     struct stat status;
-    if (stat(path, &status) != 0)
-        return errno == ENOENT || errno == ENOTDIR || error_set_errno(error, "cannot read \"%s\"", path);
-    if (!S_ISDIR(status.st_mode))
-        return *steps || !S_ISREG(status.st_mode) || add_file(listing, path, &status, error);
+    int failure = stat(path, &status) == 0 ? 0 : errno;
+    if (!failure && S_ISREG(status.st_mode) && !*steps)
+        return add_file(listing, path, &status, error);
+    if (failure || !S_ISDIR(status.st_mode))
+        return end_without_file(listing, path, failure, error);
     for (const Ancestor *ancestor = above; ancestor; ancestor = ancestor->parent) {
         if (ancestor->device == status.st_dev && ancestor->inode == status.st_ino)
             return true;

@@ -235,7 +235,7 @@ class Access(MountTest):
         (self.box.store / "link.csv").symlink_to(outside)
         self.mount()
         self.allowed(EDITOR, "echo create own data.csv > control; echo build own > control; mkdir cubes/d")
-        private = ["config.ini~", "cubes/c/#cube.ini#", ".git/config"]
+        private = ["config.ini~", "cubes/c/#cube.ini#", ".git/config", "queries/q.sql"]
         for path in private:
             self.box.write(path, "g,v\nhunter2,1\n")
         for path in outside, "../outside/*.csv", "link.csv", "config.ini", "cubes/c/cube.ini", *private:
@@ -245,6 +245,17 @@ class Access(MountTest):
         self.assertNotRegex(self.allowed(EDITOR, "cat errors.log"), "hunter2")
         self.box.write("config.ini", f"{ACCESS}server.source_roots = ., {outside.parent}\n")
         self.allowed(EDITOR, f"echo '{CUBE.format(path='link.csv')}' > cubes/d/cube.ini; echo build d > control")
+
+    def test_an_editor_learns_no_names_outside_the_roots(self):
+        (self.box.root / "outside").mkdir(mode=0o700)
+        (self.box.root / "outside/private.csv").write_text("g,v\nprivate,5\n")
+        (self.box.store / "linked").symlink_to(self.box.root / "outside")
+        self.mount()
+        for path in "../outside/p*", "../outside/q*", "../outside/other.csv", "../nothing/a.csv", "linked/q*", "/**/x":
+            self.refused(EDITOR, f"echo 'create d {path}' > control")
+            self.assertIn("server.source_roots", self.allowed(EDITOR, "tail -1 errors.log"), path)
+        self.refused(EDITOR, "echo 'create d nothing/*.csv' > control")
+        self.assertIn("there is no file", self.allowed(EDITOR, "tail -1 errors.log"))
 
     def test_a_reader_sees_no_definition_that_may_hold_a_password(self):
         self.mount()
