@@ -298,7 +298,7 @@ bool load_run(const Load *load, Loaded *loaded, Error *error)
     for (;;) {
         SourceOutcome outcome = is_loaded ? SOURCE_DONE : load_attempt(load, loaded, error);
         if (outcome != SOURCE_AGAIN)
-            return outcome == SOURCE_DONE;
+            return outcome == SOURCE_DONE && source_check_growth(load->source, load->parts, load->part_count, error);
         if (load->shows_progress)
             build_log(load->build, "reading again, since some rows need wider types");
     }

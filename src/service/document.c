@@ -6,6 +6,7 @@
 #include "service/watcher.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 #define HOLD_US (SECOND_US / 4)
 #define MISSING_SETTLES_US (2 * SECOND_US)
@@ -38,9 +39,6 @@ void document_open(Document *document, CuboidfsStore *store, const char *name, D
     *document = (Document){.store = store, .name = g_strdup(name), .judge = judge, .context = context};
     document->path = g_build_filename(store->path, name, NULL);
     document->kept_path = g_build_filename(store->data_path, "valid", name, NULL);
-    Error ignored;
-    text_file_load(document->kept_path, &document->kept, &ignored);
-    document->seen = g_strdup(document->kept);
 }
 
 void document_close(Document *document)
@@ -56,6 +54,16 @@ void document_close(Document *document)
 const char *document_text(const Document *document)
 {
     return document->fault ? document->kept : document->seen;
+}
+
+void document_sync(const Document *document)
+{
+    Error ignored;
+    g_autofree char *folder = g_path_get_dirname(document->path);
+    g_autoptr(File) file = file_open(document->path, O_RDONLY | O_NONBLOCK, &ignored);
+    if (file)
+        file_sync(file, &ignored);
+    file_sync_folder(folder, &ignored);
 }
 
 bool document_notice(Document *document, const char *name, uint32_t mask)
@@ -100,22 +108,43 @@ static bool set_fault(Document *document, Error *fault)
     return is_new;
 }
 
+/* No version is judged without it, since it says what a guest must leave as it is. */
+static bool read_kept(Document *document, Error *error)
+{
+    if (document->has_read_kept)
+        return true;
+    if (!text_file_load(document->kept_path, &document->kept, error))
+        return error_hint(error, "if \"%s\" is damaged, remove it", document->kept_path);
+    document->seen = g_strdup(document->kept);
+    document->has_read_kept = true;
+    return true;
+}
+
+static bool save_kept(const Document *document)
+{
+    Error ignored;
+    document_sync(document);
+    if (!text_file_save(document->kept_path, document->kept, &ignored))
+        return false;
+    if (!document->fault && !document->awaits_keeping)
+        guest_forget(document);
+    return true;
+}
+
 static DocumentState keep_if_settled(Document *document, bool is_open)
 {
     bool keeps = document->awaits_keeping && !document->fault;
     if (keeps && (is_open || (!document->seen && !has_doubted_for(document, MISSING_SETTLES_US))))
         return DOCUMENT_UNSETTLED;
     document->doubted_since_us = 0;
-    if (!keeps)
-        return DOCUMENT_SETTLED;
-    document->awaits_keeping = false;
-    g_free(document->kept);
-    document->kept = g_strdup(document->seen);
-    /* If it cannot be saved, it is still kept for as long as this process lives. */
-    Error ignored;
-    if (!document->store->options.read_only && text_file_save(document->kept_path, document->kept, &ignored))
-        guest_forget(document);
-    return DOCUMENT_SETTLED;
+    if (keeps) {
+        document->awaits_keeping = false;
+        g_free(document->kept);
+        document->kept = g_strdup(document->seen);
+        document->awaits_saving = !document->store->options.read_only;
+    }
+    document->awaits_saving = document->awaits_saving && !save_kept(document);
+    return document->awaits_saving ? DOCUMENT_UNSETTLED : DOCUMENT_SETTLED;
 }
 
 DocumentState document_refresh(Document *document, bool *changed)
@@ -124,19 +153,20 @@ DocumentState document_refresh(Document *document, bool *changed)
     g_autoptr(File) hold = NULL;
     uint64_t event_count = document->event_count;
     g_autofree char *text = NULL;
-    bool is_read = guests_hold_off(document->store, &hold, &error) && text_file_load(document->path, &text, &error);
+    bool is_read = guests_hold_off(document->store, &hold, &error) && read_kept(document, &error) &&
+                   text_file_load(document->path, &text, &error);
     watcher_catch_up(document->store->watcher);
     bool is_open = is_being_written(document) || document->event_count != event_count;
     if (!is_read) {
         *changed |= set_fault(document, &error);
-        document->is_unreadable = true;
-    } else if (document->is_unreadable || g_strcmp0(text, document->seen) != 0) {
+        document->needs_retry = true;
+    } else if (document->needs_retry || g_strcmp0(text, document->seen) != 0) {
         if ((is_open || !text || !*text) && !has_doubted_for(document, HOLD_US))
             return text ? DOCUMENT_WRITING : DOCUMENT_AWAY;
         set_fault(document, document->judge(document->context, document, text ? text : "", &error) ? NULL : &error);
         g_free(document->seen);
         document->seen = g_steal_pointer(&text);
-        document->is_unreadable = false;
+        document->needs_retry = document->fault && document->fault->code == ERROR_SYSTEM;
         document->awaits_keeping = true;
         *changed = true;
     }

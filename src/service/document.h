@@ -24,8 +24,10 @@ struct Document {
     char *seen;   /* NULL if the file is missing */
     char *kept;   /* the last valid version, or NULL */
     Error *fault; /* why `seen` is invalid, or NULL */
-    bool is_unreadable;
+    bool has_read_kept;
+    bool needs_retry;    /* the fault came from a file operation, and not from the text */
     bool awaits_keeping; /* `seen` is new and valid */
+    bool awaits_saving;  /* `kept` is not in the store yet, as on a full disk */
     int64_t doubted_since_us;
 
     _Atomic uint64_t event_count;
@@ -48,6 +50,9 @@ bool document_notice(Document *document, const char *name, uint32_t mask);
 
 /* Reads the file. Sets `changed` if the text in force or the fault may differ now. */
 DocumentState document_refresh(Document *document, bool *changed);
+
+/* Makes the file durable as it is now, where the disk allows. Not every editor does. */
+void document_sync(const Document *document);
 
 /* NULL if no version is in force. */
 const char *document_text(const Document *document);

@@ -45,16 +45,19 @@ static char *current_text(const Document *document)
     return text_file_load(document->path, &text, &ignored) && !text ? g_strdup("") : text;
 }
 
+/* The flags must be on the disk before anything that the guest writes can be. */
 static bool flag_documents(const Entry *entry, Error *error)
 {
+    g_autofree char *folder = g_build_filename(entry->store->data_path, "guests", "cubes", entry->name, NULL);
+    if (!file_make_folders(folder, error))
+        return false;
     for (EditableFile file = 0; file < FILE_COUNT; file++) {
         g_autofree char *flag = flag_path(&entry->documents[file]);
-        g_autofree char *folder = g_path_get_dirname(flag);
-        g_autoptr(File) made = file_make_folders(folder, error) ? file_open(flag, O_WRONLY | O_CREAT, error) : NULL;
+        g_autoptr(File) made = file_open(flag, O_WRONLY | O_CREAT, error);
         if (!made)
             return false;
     }
-    return true;
+    return file_sync_folder(folder, error);
 }
 
 GuestEdit *guest_edit_begin(Entry *entry, Error *error)
@@ -79,7 +82,10 @@ static void record_text(const Document *document, const char *text_before)
 {
     Error ignored;
     g_autofree char *text = current_text(document), *record = record_path(document, ""), *flag = flag_path(document);
-    if (text && (g_strcmp0(text, text_before) == 0 || text_file_save(record, text, &ignored)))
+    bool is_changed = g_strcmp0(text, text_before) != 0;
+    if (is_changed)
+        document_sync(document);
+    if (text && (!is_changed || text_file_save(record, text, &ignored)))
         file_remove(flag, &ignored);
 }
 

@@ -2,6 +2,7 @@
 
 #include "source/partition.h"
 
+#include <sys/stat.h>
 #ifdef HAVE_XXH_DISPATCH
 #include <xxh_x86dispatch.h>
 #else
@@ -164,6 +165,29 @@ bool source_match(const Source *source, const SourceFile *file, const SourcePref
     Matching matching = {.task = source->task, .content = content, .seed = prefix_seed(file), .candidates = candidates};
     return (content && match_content(&matching, file, known, count, matches, error)) ||
            error_place(error, file->name, 0);
+}
+
+static bool has_grown(const SourceFile *file)
+{
+    struct stat status;
+    return file->path && stat(file->path, &status) == 0 && status.st_ino == file->inode &&
+           (uint64_t)status.st_size > file->bytes;
+}
+
+bool source_check_growth(const Source *source, const SourcePart *parts, size_t part_count, Error *error)
+{
+    for (size_t i = 0; i < part_count; i++) {
+        const SourceFile *file = parts[i].file;
+        SourceMatch match = {.is_prefix = true};
+        if (!task_check(source->task, error) ||
+            (has_grown(file) && !source_match(source, file, &parts[i].whole, 1, &match, error)))
+            return false;
+        if (!match.is_prefix) {
+            content_fail_changed(error);
+            return error_place(error, file->name, 0);
+        }
+    }
+    return true;
 }
 
 bool source_close_line(const Source *source, const SourceFile *file, SourcePrefix open, SourcePrefix *closed,

@@ -169,6 +169,9 @@ typedef enum {
 SourceOutcome source_read(const Source *source, SourcePart *parts, size_t part_count, const SourceReceiver *receiver,
                           Error *error);
 
+/* After source_read, which lets a file grow: fails if one that is longer now no longer starts with what was read. */
+bool source_check_growth(const Source *source, const SourcePart *parts, size_t part_count, Error *error);
+
 /* Appends line ends about `stretch_bytes` apart, which may be within quotes. Only plain text has any. */
 bool source_guess_cuts(const Source *source, const SourcePart *part, uint64_t stretch_bytes, Arena *arena,
                        uint64_t **cuts, size_t *count, Error *error);

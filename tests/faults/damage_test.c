@@ -7,7 +7,6 @@
 static Shop build_shop(void)
 {
     const char *path = arena_printf(test_arena, "%s/store", test_folder);
-    ASSERT_OK(file_remove_tree(path, &test_error));
     shop_create(path);
     Shop shop = shop_open(path);
     ASSERT_OK(shop_control(&shop, "build"));

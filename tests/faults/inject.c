@@ -9,6 +9,8 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
+void (*inject_meddler)(void);
+
 static _Atomic FaultKind armed;
 static atomic_int_fast64_t countdown;
 static atomic_bool is_lasting;
@@ -36,6 +38,8 @@ static bool strikes(FaultKind kind)
 
 static bool file_fails(bool needs_room)
 {
+    if (strikes(FAULT_MEDDLING))
+        inject_meddler();
     int number = strikes(FAULT_FILE) ? EIO : needs_room && strikes(FAULT_FULL_DISK) ? ENOSPC : 0;
     if (number)
         errno = number;

@@ -9,7 +9,10 @@ typedef enum {
     FAULT_MEMORY,    /* any charge to a budget */
     FAULT_FILE,      /* any file operation gives EIO */
     FAULT_FULL_DISK, /* whatever needs room gives ENOSPC, a write after half its bytes */
+    FAULT_MEDDLING,  /* nothing fails, but inject_meddler is called before a file operation */
 } FaultKind;
+
+extern void (*inject_meddler)(void);
 
 /* Lets `skipped` operations of that kind pass, then fails one, or with `lasts` all. */
 void inject_start(FaultKind kind, int64_t skipped, bool lasts);

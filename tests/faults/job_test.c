@@ -57,6 +57,13 @@ static void build_replaced(const Shop *shop)
     build(shop);
 }
 
+static void rewrite_source(const Shop *shop)
+{
+    build(shop);
+    shop_write(shop, "orders-1.csv", "w", "t,shop,item,url,buyer,price\n");
+    shop_write(shop, "orders-1.csv", "a", "2024-01-20 10:00:00,2,8,http://x/8,di,0.25\n");
+}
+
 static void stream_rows(const Shop *shop)
 {
     build(shop);
@@ -68,8 +75,10 @@ static const Job JOBS[] = {
     {"grown file", grow_source, "build", "5,11111.00"},
     {"changed model", change_model, "build", "3,111.00"},
     {"vanished file", replace_source, "build", "4,111.50"},
+    {"rewritten file", rewrite_source, "build", "1,0.25"},
     {"forget", build_replaced, "forget orders-1.csv", "1,0.50"},
     {"refresh", grow_source, "refresh", "5,11111.00"},
+    {"refresh of a month", grow_source, "refresh 2024-02", "4,1111.00"},
     {"merge", build_twice, "merge", "5,11111.00"},
     {"streamed rows", stream_rows, "build", "5,11111.00"},
     {"ingest", build, NULL, "5,11111.00"},
@@ -85,7 +94,6 @@ typedef struct {
 static Shop prepare(const Job *job)
 {
     const char *path = arena_printf(test_arena, "%s/store", test_folder);
-    ASSERT_OK(file_remove_tree(path, &test_error));
     shop_create(path);
     Shop shop = shop_open(path);
     job->prepare(&shop);
@@ -145,8 +153,9 @@ static void assert_recovers(const char *path, const Outcomes *outcomes, bool is_
     bool is_new = assert_old_or_new(&shop, outcomes, is_done);
     ck_assert_msg(shop_check(&shop), "%s: %s", outcomes->trial, test_error_text());
     if (outcomes->job->command) {
-        ck_assert_msg(is_new ? shop_control(&shop, "build") : run(&shop, outcomes), "%s, again: %s", outcomes->trial,
-                      test_error_text());
+        bool is_finished = is_new && !g_str_has_prefix(outcomes->job->command, "refresh ");
+        ck_assert_msg(is_finished ? shop_control(&shop, "build") : run(&shop, outcomes), "%s, again: %s",
+                      outcomes->trial, test_error_text());
         assert_old_or_new(&shop, outcomes, true);
     }
 }

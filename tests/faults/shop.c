@@ -1,5 +1,6 @@
 #include "shop.h"
 
+#include "base/file.h"
 #include "cuboidfs/control.h"
 #include "cuboidfs/query.h"
 
@@ -22,6 +23,8 @@ static const char *const QUERIES[] = {
     "not/buyer/bo/by/buyer,shop,t.csv",
 };
 
+static const char SAVED_QUERY[] = "select buyer, rank() over (order by sum(price)) from shop group by 1 order by 1";
+
 Shop shop_open(const char *path)
 {
     CuboidfsStore *store = cuboidfs_open(path, &(CuboidfsOptions){0}, &test_error);
@@ -38,9 +41,11 @@ void shop_write(const Shop *shop, const char *name, const char *mode, const char
 
 void shop_create(const char *path)
 {
+    ASSERT_OK(file_remove_tree(path, &test_error));
     Shop files = {.path = path};
     shop_write(&files, "config.ini", "w", "query.timezone = UTC\nquery.cache = 0\nsegment.period = month\n");
     shop_write(&files, "cubes/shop/cube.ini", "w", DEFINITION);
+    shop_write(&files, "queries/ranks.sql", "w", SAVED_QUERY);
     shop_write(&files, "shops.csv", "w", "shop_id,region\n1,north\n2,south\n");
     shop_write(&files, "orders-1.csv", "w",
                "t,shop,item,url,buyer,price\n"
@@ -85,15 +90,18 @@ bool shop_check(const Shop *shop)
     return is_sound;
 }
 
+static const char *take_text(const CuboidfsResult *result)
+{
+    const char *text = result ? arena_string(test_arena, (Slice){result->data, result->size_bytes}) : NULL;
+    cuboidfs_result_unref(result);
+    return text;
+}
+
 const char *shop_query(const Shop *shop, const char *path)
 {
     const CuboidfsResult *result = NULL;
     cuboidfs_query_lookup(shop->request, "shop", path, &result, &test_error);
-    if (!result)
-        return NULL;
-    const char *text = arena_string(test_arena, (Slice){result->data, result->size_bytes});
-    cuboidfs_result_unref(result);
-    return text;
+    return take_text(result);
 }
 
 const char *shop_answers(const Shop *shop)
@@ -105,7 +113,8 @@ const char *shop_answers(const Shop *shop)
             return test_error.code == ERROR_NOT_BUILT ? "not built" : NULL;
         g_string_append(answers, answer);
     }
-    return arena_strdup(test_arena, answers->str);
+    const char *saved = take_text(cuboidfs_saved(shop->request, "ranks.csv", &test_error));
+    return saved ? arena_printf(test_arena, "%s%s", answers->str, saved) : NULL;
 }
 
 static void collect_files(const char *path, const char *pattern, GPtrArray *files)

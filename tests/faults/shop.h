@@ -11,7 +11,7 @@ typedef struct {
     CuboidfsRequest *request;
 } Shop;
 
-/* Writes the definition and the first sources. */
+/* Writes the definition and the first sources, in place of whatever was there. */
 void shop_create(const char *path);
 Shop shop_open(const char *path);
 void shop_close(Shop *shop);
@@ -25,7 +25,7 @@ bool shop_control(const Shop *shop, const char *line);
 bool shop_ingest(const Shop *shop, const char *lines);
 bool shop_check(const Shop *shop);
 const char *shop_query(const Shop *shop, const char *path);
-/* Results from each cuboid and from the flat table, the total first; "not built" if the cube is not. */
+/* Results from each cuboid, the flat table and a saved query, the total first; "not built" if the cube is not. */
 const char *shop_answers(const Shop *shop);
 
 /* The files below .cuboidfs whose paths match a glob, in order. */
