@@ -10,7 +10,8 @@ typedef struct {
     BuildVerb build_verb;
     bool reads_sources; /* it builds the current definition, and its failure is the cube's state */
     bool makes_cube, removes_cube;
-    bool runs_once; /* no other engine takes it up, since nobody can tell what it would hit by then */
+    bool removes_rows;         /* so it is not taken up again after a later job of its cube */
+    bool reads_recent_queries; /* those of the engine that was given it, which therefore offers it to no other */
 } JobKind;
 
 /* NULL if no job has this verb. */
@@ -39,6 +40,6 @@ GArray *jobs_visible(CuboidfsRequest *request);
 
 bool jobs_are_active(Jobs *jobs, const char *cube);
 
-/* Obeys other engines' cancellations, and takes over the jobs of those that died. True while another engine has a
- * job, whose death no event may tell. */
+/* Obeys other engines' cancellations, and takes jobs that are on offer or have lost their engine. True while any
+ * job is unfinished: it must then be called a few times a second, which also shows that this engine is alive. */
 bool jobs_tend(Jobs *jobs);

@@ -5,19 +5,26 @@
 
 #include <fcntl.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 #define AT(member) offsetof(JobRecord, member)
 #define MEMBER(Type, record, offset) (*(Type *)((char *)(record) + (offset)))
 
-/* A line has these, in this order, between tabs. */
+/* A line has these, in this order, between tabs. The last may be missing. */
 static const size_t texts[] = {AT(cube), AT(verb), AT(argument), AT(queue), AT(server), AT(step), AT(error)};
-static const size_t numbers[] = {AT(force),      AT(uid),      AT(state),   AT(submitted_us),
-                                 AT(started_us), AT(ended_us), AT(permille)};
+static const size_t numbers[] = {AT(force),      AT(uid),      AT(state),    AT(submitted_us),
+                                 AT(started_us), AT(ended_us), AT(permille), AT(error_number)};
 
 const char *job_state_name(JobState state)
 {
     static const char *const names[JOB_STATE_COUNT] = {"queued", "running", "done", "failed", "cancelled"};
     return names[state];
+}
+
+void job_text_set(char **member, const char *text)
+{
+    g_free(*member);
+    *member = g_strdup(text);
 }
 
 JobRecord job_record_copy(const JobRecord *record)
@@ -49,6 +56,12 @@ char *job_path(const CuboidfsStore *store, int64_t id, const char *ending)
     return g_strdup_printf("%s/jobs/%" G_GINT64_FORMAT ".%s", store->data_path, id, ending);
 }
 
+bool job_has_file(const CuboidfsStore *store, int64_t id, const char *ending)
+{
+    g_autofree char *path = job_path(store, id, ending);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 bool job_record_append(const File *file, const JobRecord *record, Error *error)
 {
     /* The first line end closes whatever a full disk or a crash left. */
@@ -65,7 +78,7 @@ bool job_record_append(const File *file, const JobRecord *record, Error *error)
 static bool parse_line(const char *line, JobRecord *record)
 {
     g_auto(GStrv) fields = g_strsplit(line, "\t", -1);
-    if (g_strv_length(fields) != G_N_ELEMENTS(texts) + G_N_ELEMENTS(numbers) + 1)
+    if (g_strv_length(fields) < G_N_ELEMENTS(texts) + G_N_ELEMENTS(numbers))
         return false;
     job_record_clear(record);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -109,16 +122,47 @@ static bool link_as_next(const CuboidfsStore *store, const char *draft, JobRecor
     }
 }
 
+/* A record gets its name only once it is locked and filled, so that nobody takes it for an orphan. */
+static File *write_draft(const CuboidfsStore *store, const JobRecord *record, Error *error)
+{
+    g_autofree char *folder = g_build_filename(store->data_path, "jobs", NULL), *unique = g_uuid_string_random();
+    g_autofree char *path = g_strdup_printf("%s/.%s", folder, unique);
+    g_autoptr(File) file = file_make_folders(folder, error)
+                               ? file_open_locked(path, O_RDWR | O_CREAT | O_EXCL, LOCK_EX | LOCK_NB, error)
+                               : NULL;
+    if (file && job_record_append(file, record, error))
+        return g_steal_pointer(&file);
+    Error ignored;
+    file_remove(path, &ignored);
+    return NULL;
+}
+
 File *job_record_create(const CuboidfsStore *store, JobRecord *record, Error *error)
 {
-    /* It gets its name only once it is locked and filled, so that nobody takes it for an orphan. */
-    g_autofree char *folder = g_build_filename(store->data_path, "jobs", NULL), *unique = g_uuid_string_random();
-    g_autofree char *draft = g_strdup_printf("%s/.%s", folder, unique);
-    g_autoptr(File) file = file_make_folders(folder, error)
-                               ? file_open_locked(draft, O_RDWR | O_CREAT | O_EXCL, LOCK_EX | LOCK_NB, error)
-                               : NULL;
-    bool is_made = file && job_record_append(file, record, error) && link_as_next(store, draft, record, error);
+    g_autoptr(File) file = write_draft(store, record, error);
+    if (!file)
+        return NULL;
+    bool is_made = link_as_next(store, file->path, record, error);
     Error ignored;
-    file_remove(draft, &ignored);
+    file_remove(file->path, &ignored);
     return is_made ? g_steal_pointer(&file) : NULL;
+}
+
+File *job_record_seize(const CuboidfsStore *store, const JobRecord *record)
+{
+    Error ignored;
+    g_autofree char *path = job_path(store, record->id, "job");
+    g_autoptr(File) file = write_draft(store, record, &ignored);
+    if (!file || file_rename(file->path, path, &ignored))
+        return g_steal_pointer(&file);
+    file_remove(file->path, &ignored);
+    return NULL;
+}
+
+bool job_record_touch(const CuboidfsStore *store, int64_t id, const File *file)
+{
+    g_autofree char *path = job_path(store, id, "job");
+    struct stat held, named;
+    futimens(file->fd, NULL);
+    return fstat(file->fd, &held) != 0 || stat(path, &named) != 0 || held.st_ino == named.st_ino;
 }

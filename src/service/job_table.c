@@ -1,11 +1,6 @@
 #include "service/job_table.h"
 
 #include "service/access.h"
-#include "service/job_work.h"
-#include "service/presence.h"
-
-#define CANCEL_WAIT_US (5 * SECOND_US)
-#define CANCEL_POLL_US (SECOND_US / 50)
 
 enum { JOBS_KEPT_MAX = 1000 };
 
@@ -33,12 +28,6 @@ void jobs_free(Jobs *jobs)
     g_free(jobs);
 }
 
-static bool has_file(const Jobs *jobs, int64_t id, const char *ending)
-{
-    g_autofree char *path = job_path(jobs->store, id, ending);
-    return g_file_test(path, G_FILE_TEST_EXISTS);
-}
-
 static void remove_files(const Jobs *jobs, int64_t id)
 {
     static const char *const endings[] = {"log", "cancel", "job"};
@@ -53,7 +42,7 @@ static void prune(Jobs *jobs)
 {
     while (jobs->all->len > JOBS_KEPT_MAX) {
         const Job *oldest = jobs->all->pdata[0];
-        if (oldest->own || !job_is_over(&oldest->record))
+        if (oldest->own || oldest->holders || !job_is_over(&oldest->record))
             return;
         if (!jobs->store->options.read_only)
             remove_files(jobs, oldest->record.id);
@@ -102,67 +91,18 @@ static void load_first(Jobs *jobs)
     jobs->is_loaded = true;
 }
 
-static void give_up(Jobs *jobs, Job *job, const File *file, const char *cause)
-{
-    Error ignored;
-    JobRecord *record = &job->record;
-    bool is_cancelled = has_file(jobs, record->id, "cancel");
-    record->state = is_cancelled ? JOB_CANCELLED : JOB_FAILED;
-    record->ended_us = g_get_real_time();
-    g_free(record->error);
-    record->error = g_strdup(is_cancelled ? "cancelled" : cause);
-    if (jobs->store->options.read_only)
-        return;
-    job_record_append(file, record, &ignored);
-    JobLog log = job_log_open(jobs->store, record->id);
-    job_log_line(&log, "%s", record->error);
-    job_log_clear(&log);
-}
-
-/* Nobody can tell whether an order is still wanted that was left before any live engine's time. */
-static bool is_worth_resuming(const Jobs *jobs, const Job *job)
-{
-    const JobKind *kind = job_kind(job->record.verb);
-    bool has_others = presence_has_others(jobs->store);
-    bool is_wanted = job->may_resume || (!*job->record.server && has_others);
-    return (has_others || !jobs->store->options.read_only) && is_wanted && kind && !kind->runs_once &&
-           !has_file(jobs, job->record.id, "cancel");
-}
-
-static void follow_foreign(Jobs *jobs, Job *job)
-{
-    Error error;
-    g_autoptr(File) file = job_record_claim(jobs->store, job->record.id);
-    job_record_load(jobs->store, &job->record);
-    if (!file)
-        job->may_resume = true;
-    if (!file || job_is_over(&job->record))
-        return;
-    if (!is_worth_resuming(jobs, job)) {
-        give_up(jobs, job, file, "its engine ended before the job did; run it again");
-        return;
-    }
-    job->may_resume = true;
-    if (!store_check_writable(jobs->store, &error))
-        return;
-    if (job_resume(jobs, job, file, &error))
-        file = NULL;
-    else
-        give_up(jobs, job, file, error.message);
-}
-
 void jobs_load(Jobs *jobs)
 {
     if (!jobs->is_loaded)
         load_first(jobs);
-    while (has_file(jobs, jobs->last_id + 1, "job"))
+    while (job_has_file(jobs->store, jobs->last_id + 1, "job"))
         load_next(jobs);
     for (unsigned i = 0; i < jobs->all->len; i++) {
         Job *job = jobs->all->pdata[i];
-        if (job->own && has_file(jobs, job->record.id, "cancel"))
-            job_stop(job);
-        else if (!job->own && !job_is_over(&job->record) && jobs->store->options.serve)
-            follow_foreign(jobs, job);
+        if (job->own)
+            job_follow_own(jobs, job);
+        else if (!job_is_over(&job->record) && (jobs->store->options.serve || job->holders))
+            job_follow_foreign(jobs, job);
     }
     prune(jobs);
 }
@@ -211,7 +151,7 @@ GArray *jobs_visible(CuboidfsRequest *request)
     return records;
 }
 
-static Job *find_unfinished(const Jobs *jobs, const char *cube, int64_t id)
+Job *jobs_find_unfinished(const Jobs *jobs, const char *cube, int64_t id)
 {
     for (unsigned i = 0; i < jobs->all->len; i++) {
         Job *job = jobs->all->pdata[i];
@@ -225,34 +165,15 @@ bool jobs_are_active(Jobs *jobs, const char *cube)
 {
     LOCK_SCOPE(&jobs->lock);
     jobs_load(jobs);
-    return find_unfinished(jobs, cube, 0) != NULL;
-}
-
-void job_cancel(Jobs *jobs, int64_t id)
-{
-    Error ignored;
-    g_autofree char *path = job_path(jobs->store, id, "cancel");
-    int64_t until_us = g_get_monotonic_time() + CANCEL_WAIT_US;
-    LOCK_SCOPE(&jobs->lock);
-    Job *job = find_unfinished(jobs, NULL, id);
-    if (job && job->own)
-        job_stop(job);
-    else if (job)
-        file_save(path, "", 0, &ignored);
-    while (find_unfinished(jobs, NULL, id) && g_get_monotonic_time() < until_us) {
-        condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + CANCEL_POLL_US);
-        jobs_load(jobs);
-    }
+    return jobs_find_unfinished(jobs, cube, 0) != NULL;
 }
 
 bool jobs_tend(Jobs *jobs)
 {
     LOCK_SCOPE(&jobs->lock);
     jobs_load(jobs);
-    bool has_foreign = false;
-    for (unsigned i = 0; i < jobs->all->len; i++) {
-        const Job *job = jobs->all->pdata[i];
-        has_foreign |= !job->own && !job_is_over(&job->record);
-    }
-    return has_foreign;
+    for (unsigned i = 0; i < jobs->all->len; i++)
+        if (!job_is_over(&((const Job *)jobs->all->pdata[i])->record))
+            return true;
+    return false;
 }

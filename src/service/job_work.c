@@ -11,11 +11,11 @@ static const JobKind kinds[] = {
     {"build", BUILD_UPDATE, .reads_sources = true},
     {"refresh", BUILD_REFRESH, .reads_sources = true},
     {"merge", .build_verb = BUILD_MERGE},
-    {"forget", .build_verb = BUILD_FORGET},
-    {"optimize", .build_verb = BUILD_OPTIMIZE},
-    {"purge", BUILD_PURGE, .runs_once = true},
-    {"drop", BUILD_PURGE, .removes_cube = true, .runs_once = true},
-    {"create", .makes_cube = true, .runs_once = true},
+    {"forget", BUILD_FORGET, .removes_rows = true},
+    {"optimize", BUILD_OPTIMIZE, .reads_recent_queries = true},
+    {"purge", BUILD_PURGE, .removes_rows = true},
+    {"drop", BUILD_PURGE, .removes_cube = true, .removes_rows = true},
+    {"create", .makes_cube = true},
 };
 
 const JobKind *job_kind(const char *verb)
@@ -51,6 +51,13 @@ void job_log_line(JobLog *log, const char *format, ...)
     Error ignored;
     if (log->file)
         file_append(log->file, line, strlen(line), &ignored);
+}
+
+void job_log_note(const CuboidfsStore *store, int64_t id, const char *line)
+{
+    JobLog log = job_log_open(store, id);
+    job_log_line(&log, "%s", line);
+    job_log_clear(&log);
 }
 
 void job_log_step(JobLog *log, const char *name)

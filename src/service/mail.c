@@ -1,6 +1,9 @@
 #include "service/mail.h"
 
+#include "service/job_work.h"
+#include "service/journal.h"
 #include "service/smtp.h"
+#include "service/work.h"
 
 enum { ADDRESS_MAX_BYTES = 254, LINE_MAX_BYTES = 900, ENCODED_WORD_BYTES = 42 };
 
@@ -101,7 +104,7 @@ static void append_body(GString *message, Arena *arena, const View *view, const 
     append_field(message, "store", view->entry->store->path);
 }
 
-bool mail_job(Entry *entry, const JobRecord *record, Error *error)
+static bool send_letter(Entry *entry, const JobRecord *record, Error *error)
 {
     g_autoptr(View) top = entry_view(entry->store->top, VIEW_NOW);
     if (!top->settings->mail.enabled)
@@ -125,4 +128,43 @@ bool mail_job(Entry *entry, const JobRecord *record, Error *error)
     letter.text = (Slice){message->str, message->len};
     return letter.sender && (!letter.recipients[0] || smtp_send(entry->store, top->settings, &letter, error)) &&
            are_valid;
+}
+
+void mail_job(Entry *entry, const JobRecord *record)
+{
+    Error error;
+    char text[CUBOIDFS_ERROR_TEXT_MAX];
+    if (send_letter(entry, record, &error))
+        return;
+    job_log_note(entry->store, record->id, cuboidfs_error_text(&error, text));
+    journal_note(entry->store, NULL, &error);
+}
+
+typedef struct {
+    Work work;
+    Entry *entry;
+    JobRecord record;
+} Posting;
+
+static void posting_free(Posting *posting)
+{
+    job_record_clear(&posting->record);
+    g_free(posting);
+}
+
+static void *post(void *argument)
+{
+    Posting *posting = argument;
+    mail_job(posting->entry, &posting->record);
+    work_end(posting->entry->store, &posting->work);
+    posting_free(posting);
+    return NULL;
+}
+
+void mail_job_soon(Entry *entry, const JobRecord *record)
+{
+    Error ignored;
+    Posting *posting = g_memdup2(&(Posting){{.kind = WORK_JOB}, entry, job_record_copy(record)}, sizeof *posting);
+    if (!work_start_thread(entry->store, &posting->work, post, posting, &ignored))
+        posting_free(posting);
 }

@@ -180,14 +180,64 @@ class Engines(SlowTest):
     def test_another_engine_finishes_a_dead_ones_job(self):
         self.check_takeover()
 
-    def test_an_idle_engine_takes_a_build_that_would_have_to_queue(self):
+    def start_two_engines(self):
+        """Returns the mount of the one whose only slot is taken, by job 2."""
         self.prepare(1, rows=FEW_ROWS)
         busy = self.box.mount()
         self.box.mount(at=self.box.root / "idle")
+        self.held = self.hold_builds()
+        (busy / "control").write_text("build slow nowait\n")
+        return busy
+
+    def test_an_idle_engine_takes_any_job_that_would_have_to_queue(self):
+        busy = self.start_two_engines()
+        for line in "create new data.csv", "build new", "merge new", "forget new data.csv", "purge new", "drop new":
+            (busy / "control").write_text(line + "\n")
+        (busy / "control").write_text("build c nowait\n")
+        wait_until(lambda: states(busy) == ["done", "running"] + ["done"] * 7, "the other engine has done them")
+        held, *others = table(busy / "jobs.csv")[1:]
+        self.assertNotIn(held["server"], [job["server"] for job in others])
+
+    def test_a_write_fails_as_its_job_did_on_another_engine(self):
+        busy = self.start_two_engines()
+        self.box.write("cubes/bad/cube.ini", SUMS.format(path="data.csv"))
+        self.assert_errno(errno.ENODATA, (busy / "control").write_text, "merge bad\n")
+        self.assertIn('cube "bad" is not built', (busy / "errors.log").read_text())
+
+    def test_a_job_on_offer_ends_with_the_write_that_waits_for_it(self):
+        busy = self.start_two_engines()
+        interrupted = self.start("bash", "-c", "echo refresh slow > mnt/control")
+        wait_until(lambda: states(busy)[2:] == ["queued"], "it is on offer")
+        interrupted.kill()
+        wait_until(lambda: states(busy)[2:] == ["cancelled"], "it is cancelled")
+        writer = self.start("bash", "-c", "echo refresh slow > mnt/control")
+        wait_until(lambda: states(busy)[3:] == ["queued"], "the next is on offer")
+        unmount = self.start("cuboidfs", "unmount", busy)
+        self.assert_fails_with(writer, os.strerror(errno.ESHUTDOWN))
+        self.assertEqual(states(self.box.root / "idle")[2:], ["cancelled", "cancelled"])
+        self.held.close()
+        unmount.wait()
+        self.box.mount()
+
+    def kill_engine_amid_purge(self, *later_lines):
+        self.prepare(1, rows=FEW_ROWS)
+        mount = self.box.mount()
+        daemon, doomed = self.start_engine()
+        (mount / "control").write_text("build slow\n")
         with self.hold_builds():
-            (busy / "control").write_text("build slow nowait\nbuild c nowait\n")
-            wait_until(lambda: states(busy) == ["done", "running", "done"], "the other engine has built it")
-        self.assertEqual(len({job["server"] for job in table(busy / "jobs.csv")[1:]}), 2)
+            (doomed / "control").write_text("purge slow nowait\n")
+            (mount / "control").write_text("".join(later_lines))
+            wait_until(lambda: states(mount)[2:] == ["running"] * (1 + len(later_lines)), "they wait for the lock")
+            daemon.kill()
+            daemon.wait()
+        wait_until(lambda: "state: building" not in (mount / "cubes/slow/status").read_text(), "all have ended")
+        return states(mount)[2:], (mount / "cubes/slow/status").read_text().splitlines()[0]
+
+    def test_another_engine_finishes_a_dead_ones_purge(self):
+        self.assertEqual(self.kill_engine_amid_purge(), (["done"], "state: empty"))
+
+    def test_a_purge_is_not_taken_up_after_a_later_build(self):
+        self.assertEqual(self.kill_engine_amid_purge("build slow nowait\n"), (["failed", "done"], "state: ready"))
 
     def test_a_build_on_offer_keeps_its_place_and_can_be_cancelled(self):
         self.prepare(1, rows=FEW_ROWS)
@@ -260,11 +310,16 @@ class Engines(SlowTest):
         self.check_takeover(self.start_zookeeper())
 
     @unittest.skipUnless(ZOOKEEPER_JAR.exists(), "needs ZooKeeper")
-    def test_a_paused_engine_loses_its_lock_and_commits_nothing(self):
+    def test_a_paused_engine_loses_its_job_and_commits_nothing(self):
         daemon, paused = self.start_endless_build(self.start_zookeeper())
+        writer = self.start("bash", "-c", "echo merge slow > doomed/control")
+        wait_until(lambda: states(self.box.mnt)[2:] == ["queued"], "a job is on offer")
         daemon.send_signal(signal.SIGSTOP)
-        (self.box.mnt / "control").write_text("build slow\n")
+        wait_until(lambda: states(self.box.mnt) == ["done"] * 3, "the other engine has done both unasked")
+        generations = sorted(self.box.store.glob(".cuboidfs/cubes/slow/data/generations/*"))
         daemon.send_signal(signal.SIGCONT)
-        wait_until(lambda: states(paused) == ["done", "failed", "done"], "the paused job fails")
-        self.assertIn("state: ready", (paused / "cubes/slow/status").read_text())
+        self.assertEqual((writer.communicate(), writer.returncode), (("", ""), 0))
+        wait_until(lambda: states(paused) == ["done"] * 3, "the paused engine has let go")
+        self.assertEqual((paused / "cubes/slow/query/total.csv").read_text(), f"n\n{ROWS}\n")
+        self.assertEqual(sorted(self.box.store.glob(".cuboidfs/cubes/slow/data/generations/*"))[-1], generations[-1])
         self.box.run("cuboidfs", "check", "store")

@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import fcntl
 import json
 import socket
 import subprocess
@@ -84,6 +85,15 @@ class Mail(MountTest):
         self.assertEqual(recipients, ["admin@example.com", "bo@example.com"])
         self.assertIsNone(mail["bcc"])
         self.assertIn("state: done", mail.get_content())
+
+    def test_a_job_that_died_with_its_engine_is_mailed_by_the_next(self):
+        self.configure(self.start_server())
+        with self.box.write(".cuboidfs/cubes/c/data/lock", "").open() as lock, self.box.mount_in_foreground() as daemon:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            (self.box.mnt / "control").write_text("build c nowait\n")
+            daemon.kill()
+        self.box.mount(at=self.box.root / "next")
+        self.assertRegex(self.receive(0)[1].get_content(), "state: failed(?s:.*)its engine ended")
 
     def test_a_silent_server_holds_up_no_build(self):
         with socket.create_server(("127.0.0.1", 0)) as silent:
