@@ -1,6 +1,7 @@
 #include "base/errand.h"
 
 #include "base/lock.h"
+#include "base/thread.h"
 
 enum { PATIENCE_US = 20000 };
 
@@ -39,15 +40,11 @@ bool errand_run(Task *task, void (*call)(void *), void (*discard)(void *), void 
 {
     Errand *errand = g_new(Errand, 1);
     *errand = (Errand){call, discard, context, false, false};
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, run, errand) == 0)
-        pthread_detach(thread);
-    else
+    if (!thread_start(NULL, run, errand, error))
         run(errand);
     LOCK_SCOPE(&mutex);
     while (!errand->has_ended) {
-        struct timespec until = time_of_day_after(PATIENCE_US);
-        pthread_cond_timedwait(&one_ended, &mutex, &until);
+        condition_wait_until(&one_ended, &mutex, g_get_monotonic_time() + PATIENCE_US);
         errand->is_abandoned = !errand->has_ended && !task_check(task, error);
         if (errand->is_abandoned)
             return false;

@@ -1,7 +1,5 @@
 #include "base/task.h"
 
-#include "base/lock.h"
-
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -93,7 +91,8 @@ bool task_check(Task *task, Error *error)
 bool task_lock(Task *task, pthread_mutex_t *mutex, Error *error)
 {
     while (task_check(task, error)) {
-        struct timespec until = time_of_day_after(LOCK_WAIT_US);
+        int64_t until_us = g_get_real_time() + LOCK_WAIT_US;
+        struct timespec until = {until_us / G_USEC_PER_SEC, until_us % G_USEC_PER_SEC * 1000};
         if (pthread_mutex_timedlock(mutex, &until) == 0)
             return true;
     }

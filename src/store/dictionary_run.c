@@ -10,6 +10,7 @@ enum {
     BUCKET_SLOTS = 15,
     BUCKET_MEAN_TEXTS = 12,
     PREFETCH_DISTANCE = 16,
+    APPENDED_BYTES_MAX = 1 << 20, /* between two checks of the task */
     /* Texts also have a checksum for each group, which is the cheaper one to verify if this many are wanted. */
     GROUP_TEXTS = 256,
     GROUP_WANTED_MIN = 32
@@ -260,16 +261,28 @@ static bool append_texts(RunWriter *writer, const Slice *texts, size_t count, ui
     return true;
 }
 
-static bool append_tables(RunWriter *writer, Error *error)
+static bool append_array(const RunWriter *writer, const void *items, size_t bytes, Task *task, Error *error)
+{
+    for (size_t done = 0; done < bytes; done += APPENDED_BYTES_MAX)
+        if (!task_check(task, error) || !datawriter_append(writer->output, (const char *)items + done,
+                                                           MIN(bytes - done, APPENDED_BYTES_MAX), error))
+            return false;
+    return true;
+}
+
+static bool append_tables(RunWriter *writer, Task *task, Error *error)
 {
     const DataFacts *facts = &writer->facts;
-    for (uint64_t place = 0; place < facts->dictionary.bucket_count; place++)
+    for (uint64_t place = 0; place < facts->dictionary.bucket_count; place++) {
+        if (!task_check_at(task, place, error))
+            return false;
         writer->buckets[place].check = bucket_check(&writer->buckets[place], place);
+    }
     return datawriter_align(writer->output, sizeof(Bucket), error) &&
-           datawriter_append(writer->output, writer->entries, facts->dictionary.count * sizeof(Entry), error) &&
-           datawriter_append(writer->output, writer->group_checksums, groups_bytes(facts), error) &&
+           append_array(writer, writer->entries, facts->dictionary.count * sizeof(Entry), task, error) &&
+           append_array(writer, writer->group_checksums, groups_bytes(facts), task, error) &&
            datawriter_align(writer->output, sizeof(Bucket), error) &&
-           datawriter_append(writer->output, writer->buckets, facts->dictionary.bucket_count * sizeof(Bucket), error);
+           append_array(writer, writer->buckets, facts->dictionary.bucket_count * sizeof(Bucket), task, error);
 }
 
 /* Counts the texts that fit, and their bytes. */
@@ -315,5 +328,5 @@ DictionaryRun *dictionary_run_write(const Folder *folder, uint64_t first_code, u
             !append_texts(&writer, texts, count, place, error))
             return NULL;
     }
-    return append_tables(&writer, error) ? datawriter_finish(output, facts, error) : NULL;
+    return append_tables(&writer, task, error) ? datawriter_finish(output, facts, error) : NULL;
 }
