@@ -31,6 +31,11 @@ typedef struct {
     uint64_t group_count; /* set at the end */
 } Grouping;
 
+/* One of `count` even stretches of a relation's blocks; with a count of 0, all of them. */
+typedef struct {
+    size_t index, count;
+} ScanSlice;
+
 typedef struct {
     const Relation *relation;
     const Expr *filter; /* NULL for every row */
@@ -38,6 +43,7 @@ typedef struct {
     Folder *spill_folder; /* with NULL, running out of memory fails */
     Codec spill_codec;
     size_t sample_step; /* above 1, only every so-manieth block is read */
+    ScanSlice slice;
 
     uint64_t rows_read, spill_count, spilled_bytes; /* added to by the scan */
 } Scan;

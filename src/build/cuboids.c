@@ -92,24 +92,6 @@ static Shapes within_budget(const Stage *stage, Shapes shapes)
     return kept;
 }
 
-static bool save_dictionaries(const Stage *stage, CubeState *state, Error *error)
-{
-    state->dictionaries = NULL;
-    state->dictionary_count = 0;
-    for (size_t i = 0; i < stage->cube->field_count; i++) {
-        const Field *field = &stage->cube->fields[i];
-        if (!field->expr || !field->dictionary)
-            continue;
-        g_autoptr(Dictionary) saved = dictionary_save(field->dictionary, error);
-        if (!saved)
-            return false;
-        ComputedDictionary dictionary = {arena_strdup(stage->arena, field->name),
-                                         texts_copy(stage->arena, dictionary_files(saved))};
-        ARENA_PUSH(stage->arena, state->dictionaries, state->dictionary_count, dictionary);
-    }
-    return true;
-}
-
 bool cuboids_update(Arena *arena, const Cube *cube, CubeState *state, const CuboidJob *job, Error *error)
 {
     g_autoptr(Arena) scratch = arena_new(job->task);
@@ -118,7 +100,7 @@ bool cuboids_update(Arena *arena, const Cube *cube, CubeState *state, const Cubo
     CubeState *next = state_copy(scratch, state);
     Shapes shapes = {0};
     if (!choose(&stage, next, &shapes, error) || !fill_shapes(&stage, shapes, error) ||
-        !save_dictionaries(&stage, next, error))
+        !stage_save_dictionaries(&stage, next, error))
         return false;
     shapes = within_budget(&stage, shapes);
     next->cuboids = ARENA_NEW(scratch, CuboidState, shapes.count);

@@ -1,6 +1,5 @@
 #include "build/fill.h"
 
-#include "aggregate/aggregate.h"
 #include "build/context.h"
 #include "build/sample.h"
 #include "build/spark/spark.h"
@@ -91,7 +90,7 @@ static bool finish_run(const Stage *stage, Target target, TableWriter *writer, E
     return true;
 }
 
-bool fill_pass(const Stage *stage, const Relation *relation, Targets targets, Error *error)
+static bool fill_pass(const Stage *stage, const Relation *relation, ScanSlice slice, Targets targets, Error *error)
 {
     g_autoptr(Arena) scratch = arena_new(stage->job->task);
     Grouping *groupings = ARENA_NEW(scratch, Grouping, targets.count);
@@ -103,7 +102,8 @@ bool fill_pass(const Stage *stage, const Relation *relation, Targets targets, Er
                  .filter = relation->is_rollup ? NULL : stage->cube->row_filter,
                  .task = stage->job->task,
                  .spill_folder = cube_folder(stage->cube),
-                 .spill_codec = stage->job->settings->build.spill_codec};
+                 .spill_codec = stage->job->settings->build.spill_codec,
+                 .slice = slice};
     if (!aggregate_run(&scan, groupings, targets.count, error))
         return false;
     if (scan.spill_count > 0)
@@ -117,21 +117,25 @@ bool fill_pass(const Stage *stage, const Relation *relation, Targets targets, Er
     return true;
 }
 
-/* Gives each target one more run. */
-static bool write_runs(const Stage *stage, const Relation *relation, Targets targets, Error *error)
+bool fill_here(const Stage *stage, const Relation *relation, ScanSlice slice, Targets targets, Error *error)
 {
-    if (stage->job->spark && !targets.items[0].is_merge && spark_can_fill(stage)) {
-        const RunState *runs = spark_fill(stage, relation, targets, error);
-        for (size_t i = 0; runs && i < targets.count; i++)
-            add_run(stage, targets.items[i], runs[i]);
-        return runs;
-    }
     for (size_t first = 0; first < targets.count; first += PASS_RUNS_MAX) {
-        if (!fill_pass(stage, relation, (Targets){targets.items + first, MIN(targets.count - first, PASS_RUNS_MAX)},
-                       error))
+        Targets some = {targets.items + first, MIN(targets.count - first, PASS_RUNS_MAX)};
+        if (!fill_pass(stage, relation, slice, some, error))
             return false;
     }
     return true;
+}
+
+/* Gives each target one more run. */
+static bool write_runs(const Stage *stage, const Relation *relation, Targets targets, Error *error)
+{
+    if (!stage->job->spark || targets.items[0].is_merge)
+        return fill_here(stage, relation, (ScanSlice){0}, targets, error);
+    const RunState *runs = spark_fill(stage, relation, targets, error);
+    for (size_t i = 0; runs && i < targets.count; i++)
+        add_run(stage, targets.items[i], runs[i]);
+    return runs;
 }
 
 static bool write_runs_from_cuboid(const Stage *stage, const Shape *source, Targets targets, Error *error)
@@ -222,8 +226,7 @@ typedef struct {
     size_t to_build, built;
 } Lattice;
 
-/* Merging top_n states loses what a pass over the rows would keep. */
-static bool must_read_rows(const Shape *shape)
+bool fill_must_read_rows(const Shape *shape)
 {
     for (size_t i = 0; i < shape->aggregate_count; i++) {
         if (shape->aggregates[i]->aggregate == AGGREGATE_TOP_N)
@@ -237,7 +240,7 @@ static bool is_parent(const Lattice *lattice, size_t parent, size_t child)
 {
     const Shape *whole = &lattice->shapes.items[parent], *part = &lattice->shapes.items[child];
     return parent != child && lattice->may_be_parent[parent] && shape_gives(lattice->stage, whole, part) &&
-           !must_read_rows(part) &&
+           !fill_must_read_rows(part) &&
            (parent < child || whole->run_count > 0 || !shape_gives(lattice->stage, part, whole));
 }
 

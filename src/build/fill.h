@@ -1,6 +1,7 @@
 /* Writing the runs of cuboids. */
 #pragma once
 
+#include "aggregate/aggregate.h"
 #include "build/shape.h"
 
 typedef struct {
@@ -15,8 +16,11 @@ typedef struct {
     size_t count;
 } Targets;
 
-/* Gives each target one more run, in one pass on this machine. */
-bool fill_pass(const Stage *stage, const Relation *relation, Targets targets, Error *error);
+/* Gives each target one more run, on this machine. */
+bool fill_here(const Stage *stage, const Relation *relation, ScanSlice slice, Targets targets, Error *error);
+
+/* Merging top_n states loses what a pass over the rows would keep. */
+bool fill_must_read_rows(const Shape *shape);
 
 /* Makes each shape that has no runs, adds the job's new rows to the others, and merges runs that have piled up. */
 bool fill_shapes(const Stage *stage, Shapes shapes, Error *error);

@@ -18,6 +18,8 @@ void stage_start(Stage *stage, Arena *arena, const Cube *cube, const CuboidJob *
 void stage_log(const Stage *stage, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Of a text and of what the tree, which may be NULL, depends on. */
 const char *stage_fingerprint(const Stage *stage, const char *text, const Expr *expr);
+/* Gives the state the dictionaries of the texts that expressions make, as they are now. */
+bool stage_save_dictionaries(const Stage *stage, CubeState *state, Error *error);
 /* The bytes that the cuboids which nobody declared may take. */
 double stage_budget_bytes(const Stage *stage);
 

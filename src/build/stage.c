@@ -1,3 +1,4 @@
+#include "build/context.h"
 #include "build/shape.h"
 
 #include <xxhash.h>
@@ -100,6 +101,24 @@ const char *stage_fingerprint(const Stage *stage, const char *text, const Expr *
 double stage_budget_bytes(const Stage *stage)
 {
     return stage->job->settings->planner.budget * (double)stage->flat_bytes;
+}
+
+bool stage_save_dictionaries(const Stage *stage, CubeState *state, Error *error)
+{
+    state->dictionaries = NULL;
+    state->dictionary_count = 0;
+    for (size_t i = 0; i < stage->cube->field_count; i++) {
+        const Field *field = &stage->cube->fields[i];
+        if (!field->expr || !field->dictionary)
+            continue;
+        g_autoptr(Dictionary) saved = dictionary_save(field->dictionary, error);
+        if (!saved)
+            return false;
+        ComputedDictionary dictionary = {arena_strdup(stage->arena, field->name),
+                                         texts_copy(stage->arena, dictionary_files(saved))};
+        ARENA_PUSH(stage->arena, state->dictionaries, state->dictionary_count, dictionary);
+    }
+    return true;
 }
 
 void stage_log(const Stage *stage, const char *format, ...)

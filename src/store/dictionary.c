@@ -128,6 +128,11 @@ size_t dictionary_count(const Dictionary *dictionary)
     return dictionary->stored_count + dictionary->added_count;
 }
 
+size_t dictionary_stored_count(const Dictionary *dictionary)
+{
+    return dictionary->stored_count;
+}
+
 const char *const *dictionary_files(const Dictionary *dictionary)
 {
     return dictionary->files;

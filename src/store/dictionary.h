@@ -21,6 +21,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dictionary, dictionary_unref)
 
 bool dictionary_is_writable(const Dictionary *dictionary);
 size_t dictionary_count(const Dictionary *dictionary);
+/* Those that it started with. */
+size_t dictionary_stored_count(const Dictionary *dictionary);
 /* Ended by NULL. */
 const char *const *dictionary_files(const Dictionary *dictionary);
 

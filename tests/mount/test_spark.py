@@ -43,6 +43,14 @@ dimensions = note
 bucket_key = user
 buckets = 3
 """
+COMPUTED = """loud = upper(note)
+tag = shop || user
+[measures]
+pairs = count(distinct user || note)
+[cuboid loud]
+dimensions = loud
+[cuboid tags]
+dimensions = tag"""
 VIEWS = [
     "sources.csv",
     "rejects.csv",
@@ -170,8 +178,24 @@ class Mocked(Twins):
         self.build_twins()
         self.box.write("shops.csv", "code,town\ns1,Bath\n")
         self.assertRegex(self.build_twins(), "cuboid tasks")
-        self.define(dimensions="loud = upper(note)\n[cuboid loud]\ndimensions = loud")
-        self.assertIn("cuboids are made on this machine", self.build_twins())
+
+    def test_texts_that_expressions_make_have_the_same_codes_in_every_task(self):
+        self.box.env["MOCK_SLOTS"] = "12"
+        self.box.write("config.ini", "build.algorithm = inmem\nspark.split_size = 20K\n")
+        self.define(dimensions=COMPUTED)
+        for number in 1, 2:
+            self.box.write(f"data/{number}.csv", HEADER + rows(number, 5000))
+            self.assertRegex(self.build_twins(), "(?s)cuboid tasks.*grouping again.*cuboid tasks")
+            for name in "by/loud.csv", "by/tag.csv", "total.csv":
+                near, far = (self.box.mnt / "cubes" / cube / "query" / name for cube in ("near", "far"))
+                self.assertEqual(far.read_text(), near.read_text())
+
+    def test_spare_slots_get_slices_of_the_rows(self):
+        self.box.env["MOCK_SLOTS"] = "6"
+        self.box.write("config.ini", "build.algorithm = layer\nspark.split_size = 20K\n")
+        self.box.write("data/a.csv", HEADER + rows(1, 12000))
+        # Two cuboids come from the flat table, in three slices; one of them has three buckets to merge.
+        self.assertRegex(self.build_twins(), "6 cuboid tasks.*\n.*4 cuboid tasks")
 
     def test_settings_pass_through_as_they_are(self):
         self.box.write("data/a.csv", HEADER + rows(1, 1))

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { OUTPUT_CHUNK_BYTES = 16 << 10, STOP_POLL_US = 10000, STOP_POLLS_MAX = 500 };
+enum { OUTPUT_CHUNK_BYTES = 16 << 10, STOP_POLL_US = 10000, STOP_POLLS_MAX = 500, CANCEL_POLLS_MAX = 100 };
 
 /* The driver is part of the program, so the two cannot differ in version. */
 extern const char spark_driver_text[];
@@ -31,13 +31,20 @@ static bool has_ended(const Application *application)
     return waitid(P_PID, (id_t)application->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
 }
 
+/* A cancelled job must end within a shutdown's cancel period. */
+static int polls_allowed(const Application *application)
+{
+    Error ignored;
+    return task_check(application->build->task, &ignored) ? STOP_POLLS_MAX : CANCEL_POLLS_MAX;
+}
+
 static void stop(void *object)
 {
     Application *application = object;
     if (application->pid) {
         build_step(application->build, "stop Spark");
         killpg(application->pid, SIGTERM);
-        for (int polls = 0; polls < STOP_POLLS_MAX && !has_ended(application); polls++)
+        for (int polls = 0; polls < polls_allowed(application) && !has_ended(application); polls++)
             g_usleep(STOP_POLL_US);
         killpg(application->pid, SIGKILL);
         waitpid(application->pid, NULL, 0);

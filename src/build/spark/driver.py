@@ -37,9 +37,12 @@ def private_conf() -> SparkConf:
 
 def main(program: str, folder: Path) -> None:
     submitter = os.getppid()
-    spark = SparkContext(conf=private_conf())
+    conf = private_conf()
+    spark = SparkContext(conf=conf)
     spark.parallelize(range(spark.defaultParallelism)).count()  # waits for executors
-    (folder / "ready").touch()
+    draft = folder / "slots"
+    draft.write_text(str(spark.defaultParallelism // int(conf.get("spark.task.cpus", "1"))))
+    draft.rename(folder / "ready")
     for number in itertools.count(1):
         round_path = folder / str(number)
         while not round_path.exists():

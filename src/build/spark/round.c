@@ -1,5 +1,5 @@
-/* The folder holds `setup`; for each round N a file of that name, with a line for the driver and then the order; and
- * for each of its tasks N.INDEX, with an Error and then the result. */
+/* The folder holds `setup`; the driver's `ready`, with its number of slots; for each round N a file of that name, with
+ * a line for the driver and then the order; and for each of its tasks N.INDEX, with an Error and then the result. */
 #include "build/spark/round.h"
 
 #include "base/file.h"
@@ -42,6 +42,7 @@ struct Spark {
     const Build *build;
     const char *folder;
     Application *application; /* NULL before the first round */
+    size_t slot_count;
     unsigned round_count;
 };
 
@@ -104,10 +105,21 @@ static bool start(Spark *spark, Error *error)
                       error))
         return false;
     spark->application = application_start(build, spark->folder, error);
-    if (!spark->application || !wait_for(spark, arena_printf(build->arena, "%s/ready", spark->folder), error))
+    const char *ready_path = arena_printf(build->arena, "%s/ready", spark->folder);
+    Slice ready;
+    if (!spark->application || !wait_for(spark, ready_path, error) ||
+        !load_message(build->arena, ready_path, &ready, error))
         return false;
+    spark->slot_count = g_ascii_strtoull(ready.data, NULL, 10);
     build_log(build, "spark: starting took %.3f s", seconds_since(start_us));
     return true;
+}
+
+bool spark_count_slots(Spark *spark, size_t *count, Error *error)
+{
+    bool is_started = spark->application || start(spark, error);
+    *count = spark->slot_count;
+    return is_started;
 }
 
 static void *take_result(const Spark *spark, const SparkStep *step, const char *path, Arena *arena, Error *error)

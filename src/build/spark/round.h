@@ -17,6 +17,9 @@ typedef struct {
 
 extern const SparkStep spark_measure_step, spark_scan_step, spark_merge_step, spark_recode_step, spark_cuboid_step;
 
+/* How many tasks could run at once when the application started, which it does now if it has not. */
+bool spark_count_slots(Spark *spark, size_t *count, Error *error);
+
 /* Gives each task's result, in the arena. If it fails, they are NULL from the first task that failed. */
 bool spark_round(Spark *spark, const SparkStep *step, const void *order, size_t task_count, Arena *arena,
                  void **results, Error *error);

@@ -11,7 +11,5 @@ Spark *spark_new(const Build *build);
 /* Does what load_run does once types are guessed. If Spark cannot, it logs why and leaves `*is_loaded` false. */
 bool spark_load(const Load *load, Loaded *loaded, bool *is_loaded, Error *error);
 
-/* Logs why, if not. */
-bool spark_can_fill(const Stage *stage);
-/* What fill_pass would write, one run for each target. */
+/* What fill_here would write, one run for each target. */
 RunState *spark_fill(const Stage *stage, const Relation *relation, Targets targets, Error *error);

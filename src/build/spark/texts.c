@@ -31,12 +31,12 @@ static size_t text_column(const TextOrder *order, size_t index)
     return column;
 }
 
-/* Adds every text of `own` to `shared`; or, given room for them, finds their codes there. */
-static bool match_texts(Task *task, const Dictionary *own, Dictionary *shared, uint32_t *new_codes, Error *error)
+bool texts_match(Task *task, const Dictionary *own, size_t first_code, Dictionary *shared, uint32_t *new_codes,
+                 Error *error)
 {
     int64_t codes[BATCH_ROWS];
     Slice texts[BATCH_ROWS];
-    for (size_t first = 0, total = dictionary_count(own); first < total; first += BATCH_ROWS) {
+    for (size_t first = first_code, total = dictionary_count(own); first < total; first += BATCH_ROWS) {
         size_t count = MIN(BATCH_ROWS, total - first);
         for (size_t i = 0; i < count; i++)
             codes[i] = (int64_t)(first + i);
@@ -60,7 +60,7 @@ static bool merge(const Build *build, void *given, size_t index, void *result, E
     g_autoptr(Dictionary) shared = dictionary_new(base, build->folder, build->task);
     for (const Scanned *scan = order->scans; scan < order->scans + order->scan_count; scan++) {
         g_autoptr(Dictionary) own = dictionary_open(build->folder, scan->columns[column].dictionary, error);
-        if (!own || !match_texts(build->task, own, shared, NULL, error))
+        if (!own || !texts_match(build->task, own, 0, shared, NULL, error))
             return false;
     }
     g_autoptr(Dictionary) saved = dictionary_save(shared, error);
@@ -78,7 +78,7 @@ static bool find_codes(const Build *build, const StoredColumn *from, const Store
     g_autoptr(Dictionary) own = dictionary_open(build->folder, from->dictionary, error);
     g_autoptr(Dictionary) shared = own ? dictionary_open(build->folder, to->dictionary, error) : NULL;
     uint32_t *codes = shared ? arena_try_alloc(build->arena, dictionary_count(own) * sizeof *codes, error) : NULL;
-    if (!codes || !match_texts(build->task, own, shared, codes, error))
+    if (!codes || !texts_match(build->task, own, 0, shared, codes, error))
         return false;
     for (size_t i = 0, count = dictionary_count(own); i < count && !change->new_codes; i++)
         change->new_codes = codes[i] == i ? NULL : codes;

@@ -1,12 +1,14 @@
 """As much of PySpark as the driver uses. It runs the tasks backwards, and the first of each round twice."""
 
+import os
+
 
 class SparkConf:
     def setIfMissing(self, _key, _value):
         return self
 
-    def get(self, _key, _default):
-        return "mock"
+    def get(self, _key, default):
+        return default
 
 
 class TaskContext:
@@ -28,7 +30,7 @@ class Items(list):
 
 
 class SparkContext:
-    defaultParallelism = 1
+    defaultParallelism = int(os.environ.get("MOCK_SLOTS", "1"))
 
     def __init__(self, conf):
         self.conf = conf
