@@ -19,6 +19,8 @@ typedef struct {
     bool read_only; /* answers queries, and refuses jobs and edits with EROFS */
     /* Called by the `shutdown` verb. It must not block: have another thread call cuboidfs_shutdown. */
     void (*on_shutdown)(void *context);
+    /* Called on a thread that is about to compute a result, or to start a job or any other work. */
+    void (*on_work)(void *context);
     void *context;
 } CuboidfsOptions;
 

@@ -3,37 +3,10 @@
  * the caller's pending signals are watched, and the call is cancelled once one of them means "stop". */
 #include "fs/call.h"
 
+#include "fs/escort.h"
+#include "fs/process.h"
+
 #include <errno.h>
-#include <signal.h>
-
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
-
-/* Any signal that kills shows as SIGKILL. The others are those that programs catch in order to stop. */
-static const uint64_t stop_signals =
-    SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGHUP);
-
-static char *read_process_file(pid_t pid, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text;
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
-}
-
-static uint64_t signal_set(const char *status, const char *key)
-{
-    const char *line = strstr(status, key);
-    return line ? g_ascii_strtoull(line + strlen(key), NULL, 16) : 0;
-}
-
-/* A caller that cannot be seen, as from another namespace, is taken at its word. */
-static bool wants_to_stop(pid_t pid)
-{
-    g_autofree char *status = read_process_file(pid, "status");
-    if (!status)
-        return true;
-    uint64_t pending = signal_set(status, "\nSigPnd:") | signal_set(status, "\nShdPnd:");
-    return pending & ~signal_set(status, "\nSigBlk:") & stop_signals;
-}
 
 bool call_watch_signals(void *context)
 {
@@ -41,7 +14,7 @@ bool call_watch_signals(void *context)
     FILESYSTEM_LOCKED(fs);
     for (GList *link = fs->interrupted_calls.head; link; link = link->next) {
         Call *call = link->data;
-        if (wants_to_stop(call->pid))
+        if (process_wants_to_stop(call->pid))
             cuboidfs_request_cancel(call->request);
     }
     return fs->interrupted_calls.length > 0;
@@ -96,7 +69,11 @@ int call_begin_as(Call *call, uid_t uid, fuse_req_t req, Node *node, const char 
     if (child)
         note_search(fs, call->node);
     fuse_req_interrupt_func(req, on_interrupt, call);
-    return call_locate(call, call->node, child, &call->place);
+    int failure = call_locate(call, call->node, child, &call->place);
+    /* For queries, the engine tells when work begins. */
+    if (!failure && !place_is_of_query(&call->place))
+        escort_leave();
+    return failure;
 }
 
 int call_begin(Call *call, fuse_req_t req, fuse_ino_t id, const char *child)
@@ -126,10 +103,4 @@ int call_outcome(const Call *call, bool succeeded)
 bool call_is_by_owner(const Call *call)
 {
     return call->uid == call->fs->owner;
-}
-
-bool call_is_by_program(fuse_req_t req, const char *program)
-{
-    g_autofree char *name = read_process_file(fuse_req_ctx(req)->pid, "comm");
-    return name && strcmp(g_strchomp(name), program) == 0;
 }

@@ -31,8 +31,6 @@ int call_locate(const Call *call, const Node *folder, const char *child, Place *
 int call_outcome(const Call *call, bool succeeded);
 
 bool call_is_by_owner(const Call *call);
-/* Whether the request comes from the program of this name. */
-bool call_is_by_program(fuse_req_t req, const char *program);
 
 /* The work of Filesystem.signal_watch. */
 bool call_watch_signals(void *fs);

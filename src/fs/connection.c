@@ -1,5 +1,7 @@
 #include "fs/connection.h"
 
+#include "fs/escort.h"
+
 #include <glib.h>
 #include <linux/fuse.h>
 #include <unistd.h>
@@ -22,6 +24,7 @@ static ssize_t write_to_kernel(int fd, struct iovec *parts, int count, G_GNUC_UN
         reply->flags |= offer->flags & (FUSE_PARALLEL_DIROPS | FUSE_INIT_EXT);
         reply->flags2 |= wanted_flags2();
     }
+    escort_join();
     return writev(fd, parts, count);
 }
 

@@ -1,15 +1,16 @@
 #include "fs/loop.h"
 
 #include "fs/chore.h"
+#include "fs/escort.h"
 
 #include <err.h>
 #include <errno.h>
 #include <glib.h>
+#include <linux/fuse.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
@@ -18,8 +19,6 @@ enum {
     BUFFER_BYTES = LOOP_WRITE_BYTES + 4096,
     HIGH_DESCRIPTOR = 128,
     WATCHDOG_PERIOD_US = 1000,
-    SPIN_US = 200,      /* the next step of a path walk comes sooner than a sleeping processor wakes */
-    TIGHT_SPIN_US = 20, /* past it, the caller may be waiting for this very processor */
 };
 
 struct Loop {
@@ -27,8 +26,6 @@ struct Loop {
     sem_t *ended;
     int fd;
     int stop_fd;
-    int load_fd;
-    int processors;
     atomic_bool stopping;
     atomic_bool has_receiver;
     atomic_bool saw_request; /* since the watchdog's last round */
@@ -45,24 +42,14 @@ static bool has_waiting_request(const Loop *loop)
     return poll(&(struct pollfd){.fd = loop->fd, .events = POLLIN}, 1, 0) > 0;
 }
 
-/* On a busy machine a spinning thread waits for its turn, while a sleeping one is woken ahead of the others. */
-static bool has_spare_processor(const Loop *loop)
-{
-    char load[128] = "";
-    if (pread(loop->load_fd, load, sizeof load - 1, 0) <= 0 || !strchr(load, '/'))
-        return false;
-    *strchr(load, '/') = '\0'; /* it follows the number of runnable threads */
-    return strtol(strrchr(load, ' '), NULL, 10) <= loop->processors;
-}
-
 /* False when the session is over. */
 static bool receive(Loop *loop, struct fuse_buf *request)
 {
-    int64_t spin_start_us = -1;
     while (!loop->stopping) {
         ssize_t bytes = read(loop->fd, request->mem, BUFFER_BYTES);
         if (bytes > 0) {
             request->size = bytes;
+            escort_note_request((pid_t)((const struct fuse_in_header *)request->mem)->pid);
             return true;
         }
         if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
@@ -70,15 +57,7 @@ static bool receive(Loop *loop, struct fuse_buf *request)
             sem_post(loop->ended);
             break;
         }
-        if (spin_start_us < 0)
-            spin_start_us = has_spare_processor(loop) ? g_get_monotonic_time() : 0;
-        int64_t spun_us = g_get_monotonic_time() - spin_start_us;
-        if (spun_us < TIGHT_SPIN_US)
-            continue;
-        if (spun_us < SPIN_US)
-            sched_yield();
-        else
-            poll((struct pollfd[]){{.fd = loop->fd, .events = POLLIN}, {.fd = loop->stop_fd, .events = POLLIN}}, 2, -1);
+        escort_wait((struct pollfd[]){{.fd = loop->fd, .events = POLLIN}, {.fd = loop->stop_fd, .events = POLLIN}}, 2);
     }
     return false;
 }
@@ -97,6 +76,7 @@ static void start_thread(Loop *loop)
 
 static void summon(Loop *loop)
 {
+    escort_leave();
     pthread_mutex_lock(&loop->lock);
     if (loop->parked > 0) {
         loop->parked--;
@@ -109,6 +89,7 @@ static void summon(Loop *loop)
 
 static void park(Loop *loop)
 {
+    escort_leave();
     pthread_mutex_lock(&loop->lock);
     loop->parked++;
     pthread_mutex_unlock(&loop->lock);
@@ -147,8 +128,10 @@ static bool watch(void *context)
 {
     Loop *loop = context;
     bool moved = atomic_exchange(&loop->saw_request, false);
-    if (loop->has_receiver)
-        return moved;
+    EscortState escort = escort_watch();
+    /* An active escort is away only while its caller has the processor. */
+    if (loop->has_receiver || escort == ESCORT_ACTIVE)
+        return moved || escort != ESCORT_NONE;
     if (!moved || has_waiting_request(loop))
         summon(loop);
     return true;
@@ -165,8 +148,7 @@ Loop *loop_start(struct fuse_session *session, sem_t *ended)
     /* Changes nothing, but shows ThreadSanitizer that a reply on one descriptor precedes a request on the other. */
     dup3(fuse_session_fd(session), loop->fd, O_CLOEXEC);
     loop->stop_fd = eventfd(0, EFD_CLOEXEC);
-    loop->load_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    loop->processors = get_nprocs();
+    escort_start();
     if (loop->stop_fd < 0 || fcntl(loop->fd, F_SETFL, O_NONBLOCK) != 0)
         err(EXIT_FAILURE, "cannot set up the connection to the kernel");
     sem_init(&loop->summons, 0, 0);
@@ -189,6 +171,6 @@ void loop_stop(Loop *loop)
     chore_free(loop->watchdog);
     close(loop->fd);
     close(loop->stop_fd);
-    close(loop->load_fd);
+    escort_stop();
     g_free(loop);
 }

@@ -1,5 +1,6 @@
 /* The life of the daemon. Whatever ends it posts `stop`, and the main thread then runs the one shutdown. */
 #include "fs/connection.h"
+#include "fs/escort.h"
 #include "fs/fs.h"
 #include "fs/loop.h"
 #include "fs/mount_point.h"
@@ -32,6 +33,11 @@ static void on_signal(G_GNUC_UNUSED int number)
 static void on_shutdown_verb(G_GNUC_UNUSED void *context)
 {
     sem_post(&stop);
+}
+
+static void on_work(G_GNUC_UNUSED void *context)
+{
+    escort_leave();
 }
 
 /* Handlers, as the programs that jobs start would inherit a signal mask. */
@@ -129,7 +135,8 @@ static CuboidfsStore *open_store(const Daemon *daemon, Filesystem *fs)
         warnx("the kernel does not answer on %s", daemon->path);
         return NULL;
     }
-    CuboidfsOptions options = {.serve = true, .read_only = daemon->read_only, .on_shutdown = on_shutdown_verb};
+    CuboidfsOptions options = {
+        .serve = true, .read_only = daemon->read_only, .on_shutdown = on_shutdown_verb, .on_work = on_work};
     CuboidfsError error;
     CuboidfsStore *store = cuboidfs_open(daemon->store, &options, &error);
     if (!store)

@@ -1,6 +1,7 @@
 /* libfuse's entry points: each begins a call, hands it on, and replies. */
 #include "fs/handle.h"
 #include "fs/loop.h"
+#include "fs/process.h"
 #include "fs/snapshot.h"
 #include "fs/stored.h"
 #include "fs/tree.h"
@@ -221,7 +222,7 @@ static void on_statfs(fuse_req_t req, G_GNUC_UNUSED fuse_ino_t id)
     const Filesystem *fs = fuse_req_userdata(req);
     struct statvfs space;
     /* Only if this fails does umount(8) learn the subtype, and call the helper that shuts down in order. */
-    if (call_is_by_program(req, "umount"))
+    if (process_is_named(fuse_req_ctx(req)->pid, "umount"))
         fuse_reply_err(req, EAGAIN);
     else if (fstatvfs(fs->store_fd, &space) != 0)
         fuse_reply_err(req, errno);

@@ -93,6 +93,11 @@ void place_classify(Place *place, CuboidfsRequest *request, const char *inner_mo
     place->kind = hidden ? PLACE_HIDDEN : find_kind(place, request);
 }
 
+bool place_is_of_query(const Place *place)
+{
+    return place->kind == PLACE_QUERY || place->kind == PLACE_SAVED;
+}
+
 bool place_is_cube_folder(const Place *place)
 {
     return place->kind == PLACE_STORED && place->cube && !*place->rest;

@@ -44,6 +44,8 @@ const char *place_below(const char *path, const char *folder);
 /* Fills in the rest from `path`. `inner_mount` may be NULL. */
 void place_classify(Place *place, CuboidfsRequest *request, const char *inner_mount);
 
+/* Below query/, or a saved query's result. */
+bool place_is_of_query(const Place *place);
 bool place_is_cube_folder(const Place *place);
 /* The root, cubes/ and queries/. */
 bool place_is_fixed_folder(const Place *place);

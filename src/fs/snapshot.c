@@ -29,14 +29,9 @@ typedef struct {
     bool of_query;
 } Reader;
 
-static bool is_of_query(const Call *call)
-{
-    return call->place.kind == PLACE_QUERY || call->place.kind == PLACE_SAVED;
-}
-
 static void note_answer(const Call *call)
 {
-    if (is_of_query(call))
+    if (place_is_of_query(&call->place))
         call->fs->result_found_us = g_get_monotonic_time();
     chore_wake(call->fs->janitor);
 }
@@ -171,7 +166,7 @@ static void adopt_result(Node *node, Entry *entry, const Call *call)
 {
     NodeSnapshot *snapshot = &node->snapshot;
     /* A generated file is made anew at each lookup, and tar fails if its time moves while it is read. */
-    if (is_of_query(call) || !snapshot->result || !have_same_content(snapshot->result, entry->result))
+    if (place_is_of_query(&call->place) || !snapshot->result || !have_same_content(snapshot->result, entry->result))
         snapshot->mtime = entry->result->mtime;
     snapshot->result_call = entry->result_call;
     if (node->opens == 0) {
@@ -234,7 +229,7 @@ static Reader *add_reader(const Call *call, struct fuse_file_info *file, bool *i
     reader->result = snapshot->result;
     if (snapshot->expected_opens > 0 && --snapshot->expected_opens == 0)
         g_queue_unlink(&fs->unopened, &snapshot->unopened_link);
-    reader->of_query = is_of_query(call);
+    reader->of_query = place_is_of_query(&call->place);
     if (reader->of_query) {
         fs->open_results++;
         fs->result_used_us = g_get_monotonic_time();

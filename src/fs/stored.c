@@ -1,6 +1,7 @@
 #include "fs/stored.h"
 
 #include "fs/handle.h"
+#include "fs/process.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -339,7 +340,7 @@ static int reach_as_owner(Call *call, Spot *spot)
 int stored_make_folder(Call *call, mode_t mode)
 {
     /* git would refuse to check out a cube.ini over the one that a new cube is given. */
-    if (place_is_cube_folder(&call->place) && !(call_is_by_owner(call) && call_is_by_program(call->req, "git")))
+    if (place_is_cube_folder(&call->place) && !(call_is_by_owner(call) && process_is_named(call->pid, "git")))
         return call_outcome(call, cuboidfs_cube_make(call->request, call->place.cube, &call->error));
     SPOT(spot);
     return reach_as_owner(call, &spot) ?: outcome(mkdirat(spot.folder, spot.name, allowed_mode(call, mode)));
