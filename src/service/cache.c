@@ -20,7 +20,7 @@ struct Cache {
     pthread_mutex_t lock;
     GHashTable *items;
     GQueue order; /* latest first; without the oversize item */
-    uint64_t used_bytes;
+    uint64_t used_bytes, trimmed_to_bytes;
     Item *oversize;
     int64_t oversize_until_us;
 };
@@ -128,13 +128,14 @@ void cache_add(Cache *cache, CacheKey key, const CuboidfsResult *result, int64_t
     }
     g_queue_push_head_link(&cache->order, &item->link);
     cache->used_bytes += item->bytes;
-    shrink(cache, limit_bytes, &dropped);
+    shrink(cache, MAX(limit_bytes, cache->trimmed_to_bytes), &dropped);
 }
 
 bool cache_trim(Cache *cache, uint64_t limit_bytes)
 {
     g_auto(Dropped) dropped = NULL;
     LOCK_SCOPE(&cache->lock);
+    cache->trimmed_to_bytes = limit_bytes;
     shrink(cache, limit_bytes, &dropped);
     if (g_get_monotonic_time() >= cache->oversize_until_us)
         drop(cache, cache->oversize, &dropped);

@@ -39,6 +39,15 @@ TEST(the_least_recently_used_goes_first)
     ck_assert_uint_eq(cache_used_bytes(cache), 0);
 }
 
+TEST(a_smaller_limit_leaves_the_room_that_others_have)
+{
+    Cache *cache = new_cache();
+    cache_trim(cache, 4 * (uint64_t)LIMIT_BYTES);
+    for (int i = 0; i < 20; i++)
+        add(cache, arena_printf(test_arena, "%d", i), ITEM_BYTES, 0);
+    ck_assert(!has(cache, 1, "6") && has(cache, 1, "7"));
+}
+
 TEST(empty_results_count_too)
 {
     Cache *cache = new_cache();
