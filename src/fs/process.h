@@ -6,6 +6,9 @@
 
 bool process_is_named(pid_t thread, const char *program);
 
+/* Whether it is ls without -L, which follows a link only to learn how to colour it. */
+bool process_is_plain_ls(pid_t thread);
+
 /* Whether a signal that means "stop" waits for it. One that cannot be seen is taken to have such a signal. */
 bool process_wants_to_stop(pid_t thread);
 

@@ -4,6 +4,7 @@
 #include "cuboidfs/query.h"
 #include "fs/control.h"
 #include "fs/handle.h"
+#include "fs/process.h"
 #include "fs/readme.h"
 #include "fs/snapshot.h"
 #include "fs/stored.h"
@@ -104,6 +105,11 @@ static int list_query(Call *call, Listing *listing)
 
 static int find_saved(Call *call, Entry *entry)
 {
+    /* Most shells make `ls` mean `ls --color`, which must not run every query in the folder. */
+    if (process_is_plain_ls(call->pid)) {
+        entry_describe(entry, call, S_IFREG | 0444, 0);
+        return cuboidfs_saved_exists(call->request, call->place.name) ? 0 : ENOENT;
+    }
     return snapshot_describe(entry, call, cuboidfs_saved(call->request, call->place.name, &call->error));
 }
 

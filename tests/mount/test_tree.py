@@ -84,9 +84,11 @@ class Tree(MountTest):
         found = self.box.shell(
             "find . -ls; du .; ls -lR .; cp -r . ../copy; tar cf ../copy.tar queries cubes jobs *.log", cwd=self.box.mnt
         )
+        self.box.shell("eval $(TERM=linux dircolors); ls -lF --color queries queries/*.csv", cwd=self.box.mnt)
         self.assertIn("./queries/a.csv -> .results/a.csv", found.stdout)
         self.assertEqual((self.box.mnt / "errors.log").read_text(), "")
         self.assertEqual((self.box.mnt / "queries/a.csv").read_text(), rows(3))
+        self.assertIn(f" {len(rows(3))} ", self.box.shell("ls -lL queries/a.csv", cwd=self.box.mnt).stdout)
         self.assert_errno(errno.EINVAL, (self.box.mnt / "queries/fails.csv").read_text)
         self.assertIn("fails.sql", (self.box.mnt / "errors.log").read_text())
 
