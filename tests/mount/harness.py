@@ -4,6 +4,7 @@ As a program, it runs the tests of one file:  harness.py FILE [CLASS[.TEST]...]
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -31,6 +32,12 @@ def wait_until(condition, what, timeout_s=30):
 
 def is_mounted(folder):
     return any(line.split()[4] == str(folder) for line in Path("/proc/self/mountinfo").read_text().splitlines())
+
+
+def is_built_with(*sanitizers):
+    """Whether the program has any of "asan" and "tsan"."""
+    program = Path(shutil.which("cuboidfs")).read_bytes()
+    return any(f"__{name}_init".encode() in program for name in sanitizers)
 
 
 class Sandbox:

@@ -12,7 +12,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from harness import MountTest, wait_until
+from harness import MountTest, is_built_with, wait_until
 
 HEADER = "day,shop,user,note,price\n"
 CUBE = """
@@ -237,11 +237,6 @@ class Mocked(Twins):
             wait_until(lambda: not self.applications(), "it has ended")
 
 
-def is_sanitized():
-    program = Path(shutil.which("cuboidfs")).read_bytes()
-    return b"__asan_init" in program or b"__tsan_init" in program
-
-
 class Real(Twins):
     submit_folder = Path(sys.executable).parent
     conf = """
@@ -256,7 +251,8 @@ spark-conf.spark.driver.extraJavaOptions = -XX:TieredStopAtLevel=1
         return [pid for pid, command in processes() if "ExecutorBackend" in command and os.getpgid(pid) in groups]
 
     @unittest.skipUnless(
-        (submit_folder / "spark-submit").exists() and not is_sanitized(), "needs pyspark; plain builds only"
+        (submit_folder / "spark-submit").exists() and not is_built_with("asan", "tsan"),
+        "needs pyspark; plain builds only",
     )
     def test_a_killed_executor_changes_no_result(self):
         self.box.env |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_WORKER_DIR": str(self.box.root / "work")}

@@ -4,15 +4,13 @@ import contextlib
 import ctypes
 import fcntl
 import os
-import shutil
 import signal
 import subprocess
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from harness import MountTest, wait_until
+from harness import MountTest, is_built_with, wait_until
 
 DEFINITION = """[source]
 columns = id, g, v
@@ -50,7 +48,9 @@ class StreamTest(MountTest):
     @contextlib.contextmanager
     def job_held_up(self, *command):
         """Starts a build, which waits for our lease on a table of rejects that it must verify, until the block ends."""
-        (file,) = (table for table in self.box.store.glob(".cuboidfs/**/*.table") if b"unfinished" in table.read_bytes())
+        (file,) = (
+            table for table in self.box.store.glob(".cuboidfs/**/*.table") if b"unfinished" in table.read_bytes()
+        )
         file.touch()
         signal.signal(signal.SIGIO, signal.SIG_IGN)
         with file.open() as lease:
@@ -166,7 +166,10 @@ class DuringAJob(StreamTest):
 
     def test_a_new_definition_reads_the_lines_as_they_were_meant(self):
         self.box.mount()
-        text = DEFINITION.format(keys="path = *.csv").replace("id, g, v", "v, g, id") + "log = sum(ln(id + 1))\n[cuboid all]\n"
+        text = (
+            DEFINITION.format(keys="path = *.csv").replace("id, g, v", "v, g, id")
+            + "log = sum(ln(id + 1))\n[cuboid all]\n"
+        )
         (self.cube / "cube.ini").write_text(text)
         with self.job_held_up() as job:
             (self.cube / "ingest").write_text("-1,fails,1\n11,stream,1\n")
@@ -235,7 +238,7 @@ class MockCluster:
 
 
 @unittest.skipIf(
-    b"__tsan_init" in Path(shutil.which("cuboidfs")).read_bytes(),
+    is_built_with("tsan"),
     "ThreadSanitizer cannot follow the threads that librdkafka starts with thrd_create",
 )
 class Kafka(StreamTest):
