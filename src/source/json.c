@@ -2,12 +2,11 @@
 
 #include "source/pieces.h"
 
-enum { KEY_BUCKET_BITS = 10 };
+#include <xxhash.h>
 
 /* A key at one place in the objects. Each is matched with the wanted columns only once a chunk. */
 typedef struct Key {
     const struct Key *parent;
-    struct Key *same_bucket;
     struct Key *first_child, *successor; /* as last seen, and so probably next time */
     Slice quoted;                        /* as written */
     const char *name;
@@ -24,7 +23,7 @@ typedef struct {
     const char **names;
     size_t name_count;
     Key root;
-    Key *buckets[1 << KEY_BUCKET_BITS];
+    GHashTable *keys; /* a set, by parent and spelling */
 
     /* The line being read. */
     const char *end;
@@ -132,32 +131,37 @@ static void match_columns(const Parser *parser, Key *key)
     }
 }
 
-static Key *add_key(Parser *parser, const Key *parent, Slice quoted, Key **bucket)
+static Key *add_key(Parser *parser, const Key *parent, Slice quoted)
 {
     Slice text = {quoted.data + 1, quoted.length - 2};
     if (!unescape(parser, &text))
         return NULL;
     Key *key = ARENA_NEW(parser->arena, Key, 1);
-    *key = (Key){.parent = parent, .same_bucket = *bucket, .quoted = quoted, .column = FIELD_NONE};
+    *key = (Key){.parent = parent, .quoted = quoted, .column = FIELD_NONE};
     key->name = arena_string(parser->arena, text);
     if (parent->name)
         key->name = arena_printf(parser->arena, "%s.%s", parent->name, key->name);
     match_columns(parser, key);
-    *bucket = key;
+    g_hash_table_add(parser->keys, key);
     return key;
+}
+
+static unsigned hash_key(const void *pointer)
+{
+    const Key *key = pointer;
+    return (unsigned)XXH3_64bits_withSeed(key->quoted.data, key->quoted.length, (uintptr_t)key->parent);
+}
+
+static gboolean are_same_key(const void *left, const void *right)
+{
+    const Key *a = left, *b = right;
+    return a->parent == b->parent && slice_equal(a->quoted, b->quoted);
 }
 
 static Key *find_key(Parser *parser, const Key *parent, Slice quoted)
 {
-    uint64_t hash = (uintptr_t)parent;
-    for (size_t i = 0; i < quoted.length; i++)
-        hash = hash * 31 + (unsigned char)quoted.data[i];
-    Key **bucket = &parser->buckets[hash * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KEY_BUCKET_BITS)];
-    for (Key *key = *bucket; key; key = key->same_bucket) {
-        if (key->parent == parent && slice_equal(key->quoted, quoted))
-            return key;
-    }
-    return add_key(parser, parent, quoted, bucket);
+    Key *key = g_hash_table_lookup(parser->keys, &(Key){.parent = parent, .quoted = quoted});
+    return key ? key : add_key(parser, parent, quoted);
 }
 
 static inline bool is_written_at(const Parser *parser, const char *at, Slice quoted)
@@ -289,6 +293,7 @@ static Parser *parser_new(Arena *arena, const Binding *bindings, size_t binding_
 {
     Parser *parser = ARENA_NEW(arena, Parser, 1);
     parser->arena = arena;
+    parser->keys = arena_own(arena, g_hash_table_new(hash_key, are_same_key), (GDestroyNotify)g_hash_table_unref);
     parser->bindings = bindings;
     parser->binding_count = binding_count;
     return parser;
