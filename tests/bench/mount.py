@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What the mount itself costs, on the star schema:  mount.py DATA_DIR   (cuboidfs must be on PATH)"""
+"""What the mount itself costs, on the star schema:  mount.py DATA_DIR   (cuboidfs and nothing must be on PATH)"""
 
 import itertools
 import os
@@ -33,6 +33,10 @@ def read_times(paths):
     return [timed(lambda path=path: read(path)) for path in paths]
 
 
+def median_us(paths):
+    return statistics.median(read_times(paths)) * 1e6
+
+
 def report(name, value, unit):
     print(f"{name:52}{value:10.1f} {unit}", flush=True)
 
@@ -44,11 +48,37 @@ def new_last_names(cube, reader):
     return [f"{cube}/query/d_yearmonthnum/199401/select/discounted/by/{''.join(name)}.csv" for name in names]
 
 
+def reads_of_nothing(folder):
+    folder.mkdir()
+    processors = os.sched_getaffinity(0)
+    with subprocess.Popen(["nothing", folder]) as daemon:
+        try:
+            while daemon.poll() is None and not (folder / "file").exists():
+                time.sleep(0.01)
+            report("a daemon that does nothing", median_us([f"{folder}/file"] * READS), "us")
+            for process in 0, daemon.pid:
+                os.sched_setaffinity(process, {min(processors)})
+            report("the same, tied to its reader's processor", median_us([f"{folder}/file"] * READS), "us")
+        finally:
+            os.sched_setaffinity(0, processors)
+            subprocess.run(["fusermount3", "-u", folder], check=False)
+
+
+def first_query(store, folder):
+    def mount_and_read():
+        subprocess.run(["cuboidfs", store.path, folder], check=True)
+        read(folder / "cubes/bench/query" / SMALL)
+
+    try:
+        report("from the mount command to its first answer", timed(mount_and_read) * 1e3, "ms")
+    finally:
+        subprocess.run(["cuboidfs", "unmount", folder], check=False)
+
+
 def small_reads(cube):
-    report("first query after the mount", read_times([f"{cube}/query/{SMALL}"])[0] * 1e3, "ms")
-    report("a small query", statistics.median(read_times([f"{cube}/query/{SMALL}"] * READS)) * 1e6, "us")
+    report("a small query", median_us([f"{cube}/query/{SMALL}"] * READS), "us")
     paths = [f"{cube}/query/{SMALL.replace('1993', f'1993,{-i}')}" for i in range(READS)]
-    report("the same, below seven new folders", statistics.median(read_times(paths)) * 1e6, "us")
+    report("the same, below seven new folders", median_us(paths), "us")
     report("only the last name new, one reader", READS / sum(read_times(new_last_names(cube, READERS))), "queries/s")
     with ProcessPoolExecutor(READERS) as pool:
         seconds = max(map(sum, pool.map(read_times, [new_last_names(cube, reader) for reader in range(READERS)])))
@@ -57,7 +87,7 @@ def small_reads(cube):
 
 def cached_reads(cube):
     (cube / "../../config.ini").write_text("query.cache = 1G\n")
-    report("a cached result", statistics.median(read_times([f"{cube}/query/{SMALL}"] * READS)) * 1e6, "us")
+    report("a cached result", median_us([f"{cube}/query/{SMALL}"] * READS), "us")
     large = cube / "query" / LARGE
     megabytes = large.stat().st_size / 1e6
     seconds = timed(lambda: subprocess.run(["cat", large], stdout=subprocess.DEVNULL, check=True))
@@ -88,6 +118,8 @@ def main(data):
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(scratch, (HERE / "ssb/cube.ini").read_text(), Path(data).resolve())
         store.build()
+        first_query(store, Path(scratch, "first"))
+        reads_of_nothing(Path(scratch, "nothing"))
         with store.mounted() as cube:
             small_reads(cube)
             cached_reads(cube)
