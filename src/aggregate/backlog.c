@@ -2,7 +2,7 @@
 
 #include "aggregate/term.h"
 
-enum { CACHED_ROWS = 1 << 15, BACKLOG_ROWS_MAX = 1 << 21, SORTING_BYTES_A_ROW = 24 };
+enum { CACHED_ROWS = 1 << 15, BACKLOG_ROWS_MAX = 1 << 21, SORTING_BYTES_A_ROW = 48, ROWS_A_SLOT = 4 };
 
 /* What waits for one term: its inputs, or the states of a rollup's rows. */
 typedef struct {
@@ -17,8 +17,9 @@ struct Backlog {
     Runs *runs;
     size_t memory_bytes, capacity, count;
     size_t limit; /* fits the cache at first, and grows to `capacity` while runs come out large */
-    Arena *arrays, *sorting, *states;
-    Word *keys;
+    Arena *arrays, *sorting, *arranged, *scratch, *states;
+    uint32_t *slots;  /* of each row, where keys are few enough to be counted off... */
+    Word *keys;       /* ...and otherwise these, to be sorted */
     Waiting *waiting; /* for each term */
 };
 
@@ -27,6 +28,12 @@ static void free_backlog(void *object)
     Backlog *backlog = object;
     arena_free(backlog->arrays);
     arena_free(backlog->states);
+}
+
+static bool counts_slots(const Backlog *backlog)
+{
+    uint64_t slot_count = backlog->plan->keys.slot_count;
+    return slot_count && slot_count <= backlog->capacity;
 }
 
 Backlog *backlog_new(const Plan *plan, Runs *runs, size_t memory_bytes, Arena *arena)
@@ -43,7 +50,8 @@ Backlog *backlog_new(const Plan *plan, Runs *runs, size_t memory_bytes, Arena *a
         .capacity = MIN(plan->operands->row_count, CLAMP(memory_bytes / 2 / row_bytes, BATCH_ROWS, BACKLOG_ROWS_MAX)),
         .waiting = ARENA_NEW(arena, Waiting, plan->term_count),
     };
-    backlog->limit = MIN(backlog->capacity, CACHED_ROWS);
+    size_t least_rows = counts_slots(backlog) ? plan->keys.slot_count * ROWS_A_SLOT : 0;
+    backlog->limit = MIN(backlog->capacity, MAX(CACHED_ROWS, least_rows));
     return arena_own(arena, backlog, free_backlog);
 }
 
@@ -53,7 +61,13 @@ static bool make_arrays(Backlog *backlog, Error *error)
     size_t capacity = backlog->capacity;
     Arena *arena = backlog->arrays = arena_new(plan->scan->task);
     backlog->sorting = arena_new_in(arena);
-    bool made = (backlog->keys = arena_try_alloc(arena, capacity * plan->shape.key_words * sizeof(Word), error));
+    backlog->arranged = arena_new_in(arena);
+    backlog->scratch = arena_new_in(arena);
+    if (counts_slots(backlog))
+        backlog->slots = arena_try_alloc(arena, capacity * sizeof(uint32_t), error);
+    else
+        backlog->keys = arena_try_alloc(arena, capacity * plan->shape.key_words * sizeof(Word), error);
+    bool made = backlog->slots || backlog->keys;
     for (size_t i = 0; made && i < plan->term_count; i++) {
         const Term *term = &plan->terms[i];
         Waiting *waiting = &backlog->waiting[i];
@@ -68,10 +82,16 @@ static bool make_arrays(Backlog *backlog, Error *error)
     return made;
 }
 
+/* Codes were given out in the order of the rows, so their texts are far quicker to reach now than once in groups. */
+static bool is_hashed_early(const Term *term)
+{
+    return term->measure->takes_hashes && term->inputs[0]->dictionary;
+}
+
 static bool add_term(Backlog *backlog, const Term *term, Waiting *waiting, Frame *frame)
 {
     size_t first = backlog->count, count = frame->count;
-    uint8_t *skipped;
+    const uint8_t *skipped;
     if (!term_skipped_rows(term, frame, &skipped))
         return false;
     if (term->reads_states && !table_read_blobs(frame->table, frame->block, term->state_column, frame->rows, count,
@@ -79,10 +99,16 @@ static bool add_term(Backlog *backlog, const Term *term, Waiting *waiting, Frame
         return false;
     for (size_t input = 0; input < term->input_count; input++) {
         const Codes *codes = frame_codes(frame, term->inputs[input]);
+        int64_t *room = waiting->inputs[input] + first;
         if (!codes)
             return false;
-        memcpy(waiting->inputs[input] + first, codes->values, count * sizeof(int64_t));
-        skip_nulls(frame, codes->nulls, &skipped);
+        if (!is_hashed_early(term))
+            memcpy(room, codes->values, count * sizeof *room);
+        else if (dictionary_count(term->inputs[0]->dictionary) &&
+                 !dictionary_digest(term->inputs[0]->dictionary, DIGEST_HASH, codes->values, count, (uint64_t *)room,
+                                    frame->error))
+            return false;
+        skipped = skip_nulls(frame, skipped, codes->nulls);
     }
     if (skipped)
         memcpy(waiting->skipped + first, skipped, count);
@@ -92,96 +118,154 @@ static bool add_term(Backlog *backlog, const Term *term, Waiting *waiting, Frame
     return true;
 }
 
-/* The rows of one group, by their places in the backlog. */
 typedef struct {
-    const uint32_t *places;
+    uint32_t *places; /* where each row goes, to lie with its group; NULL if there is one group */
+    uint32_t *starts; /* the place at which each group begins, and where the last ends */
+    Word *rows;
     size_t count;
-} Members;
+} Groups;
 
-static Members drop_skipped(const Waiting *waiting, Members members, Arena *scratch)
+static bool make_rows(const Backlog *backlog, Groups *groups, Error *error)
 {
-    if (!waiting->skips_any)
-        return members;
-    uint32_t *kept = ARENA_ARRAY(scratch, uint32_t, members.count);
-    size_t count = 0;
-    for (size_t i = 0; i < members.count; i++) {
-        kept[count] = members.places[i];
-        count += !waiting->skipped[members.places[i]];
-    }
-    return (Members){kept, count};
+    size_t bytes = groups->count * backlog->plan->shape.row_words * sizeof(Word);
+    groups->starts[groups->count] = (uint32_t)backlog->count;
+    groups->rows = arena_try_alloc(backlog->sorting, bytes, error);
+    return groups->rows && memset(groups->rows, 0, bytes);
 }
 
-static StateList list_states(const Waiting *waiting, Members members, Arena *arena)
+static bool group_by_sorting(const Backlog *backlog, Groups *groups, Error *error)
 {
-    StateList list = {ARENA_ARRAY(arena, Slice, members.count), 0};
-    for (size_t i = 0; i < members.count; i++)
-        if (waiting->states[members.places[i]].length)
-            list.states[list.count++] = waiting->states[members.places[i]];
+    const Word *keys = backlog->keys;
+    size_t key_words = backlog->plan->shape.key_words, row_words = backlog->plan->shape.row_words;
+    const uint32_t *order = rows_order(keys, backlog->count, (Shape){key_words, key_words}, backlog->sorting, error);
+    uint32_t *room = order ? arena_try_alloc(backlog->sorting, (2 * backlog->count + 1) * sizeof *room, error) : NULL;
+    if (!room)
+        return false;
+    *groups = (Groups){.places = room, .starts = room + backlog->count};
+    for (uint32_t i = 0; i < backlog->count; i++) {
+        groups->places[order[i]] = i;
+        if (i == 0 || key_compare(keys + order[i] * key_words, keys + order[i - 1] * key_words, key_words))
+            groups->starts[groups->count++] = i;
+    }
+    if (!task_check(backlog->plan->scan->task, error) || !make_rows(backlog, groups, error))
+        return false;
+    for (size_t group = 0; group < groups->count; group++)
+        words_copy(groups->rows + group * row_words, keys + order[groups->starts[group]] * key_words, key_words);
+    return true;
+}
+
+/* The rows' places take the room of their slots. */
+static bool group_by_counting(const Backlog *backlog, Groups *groups, Error *error)
+{
+    const Plan *plan = backlog->plan;
+    size_t slot_count = plan->keys.slot_count, count = backlog->count;
+    uint32_t *slots = backlog->slots,
+             *next = arena_try_alloc(backlog->sorting, 3 * (slot_count + 1) * sizeof *next, error);
+    if (!next)
+        return false;
+    memset(next, 0, slot_count * sizeof *next);
+    next[0] = slot_count == 1 ? (uint32_t)count : 0;
+    for (size_t row = 0; slot_count > 1 && row < count; row++)
+        next[slots[row]]++;
+    *groups = (Groups){.starts = next + slot_count};
+    uint32_t *filled_slots = groups->starts + slot_count + 1;
+    for (uint32_t slot = 0, start = 0; slot < slot_count; slot++) {
+        uint32_t size = next[slot];
+        filled_slots[groups->count] = slot;
+        groups->starts[groups->count] = next[slot] = start;
+        groups->count += size > 0;
+        start += size;
+    }
+    groups->places = groups->count > 1 ? slots : NULL;
+    for (size_t row = 0; groups->places && row < count; row++)
+        slots[row] = next[slots[row]]++;
+    if (!make_rows(backlog, groups, error))
+        return false;
+    keys_of_slots(&plan->keys, filled_slots, groups->count, groups->rows, plan->shape.row_words);
+    return true;
+}
+
+/* Inlined, so that the size is a constant. */
+static inline __attribute__((always_inline)) bool arrange(const Groups *groups, void *items_at, size_t item_bytes,
+                                                          Arena *arena, Error *error)
+{
+    const char *items = *(void **)items_at;
+    const uint32_t *places = groups->places;
+    size_t count = groups->starts[groups->count];
+    if (!items || !places)
+        return true;
+    char *arranged = *(void **)items_at = arena_try_alloc(arena, count * item_bytes, error);
+    for (size_t row = 0; arranged && row < count; row++)
+        memcpy(arranged + places[row] * item_bytes, items + row * item_bytes, item_bytes);
+    return arranged && task_check(arena_task(arena), error);
+}
+
+/* The same, in order of the groups. */
+static bool arrange_waiting(const Groups *groups, Waiting *waiting, Arena *arena, Error *error)
+{
+    for (size_t i = 0; i < MEASURE_INPUTS_MAX; i++)
+        if (!arrange(groups, (void *)&waiting->inputs[i], sizeof(int64_t), arena, error))
+            return false;
+    return arrange(groups, (void *)&waiting->states, sizeof(Slice), arena, error) &&
+           (!waiting->skips_any || arrange(groups, (void *)&waiting->skipped, 1, arena, error));
+}
+
+static StateList list_states(const Waiting *waiting, size_t first, size_t end, Arena *arena)
+{
+    StateList list = {ARENA_ARRAY(arena, Slice, end - first), 0};
+    for (size_t row = first; row < end; row++)
+        if (waiting->states[row].length && !(waiting->skips_any && waiting->skipped[row]))
+            list.states[list.count++] = waiting->states[row];
     return list;
 }
 
-static bool reduce(const Term *term, const Waiting *waiting, Members members, const MeasureCall *call, StateList *list,
-                   Error *error)
+static size_t drop_skipped(int64_t *codes, const uint8_t *skipped, size_t count)
+{
+    size_t kept = 0;
+    for (size_t row = 0; row < count; row++) {
+        codes[kept] = codes[row];
+        kept += !skipped[row];
+    }
+    return kept;
+}
+
+static bool reduce(const Term *term, const Waiting *waiting, size_t first, size_t end, const MeasureCall *call,
+                   StateList *list, Error *error)
 {
     MeasureInput inputs[MEASURE_INPUTS_MAX];
+    size_t count = end - first;
     for (size_t i = 0; i < term->input_count; i++) {
-        Codes codes = codes_gather(call->scratch, (Codes){waiting->inputs[i], NULL}, members.places, members.count);
-        inputs[i] = (MeasureInput){codes.values, term->inputs[i]->dictionary};
+        inputs[i] =
+            (MeasureInput){waiting->inputs[i] + first, is_hashed_early(term) ? NULL : term->inputs[i]->dictionary};
+        if (waiting->skips_any)
+            count = drop_skipped(inputs[i].codes, waiting->skipped + first, end - first);
     }
+    if (count == 0)
+        return true;
     list->states = ARENA_ARRAY(call->results, Slice, 1);
-    if (!term->measure->reduce(call, inputs, members.count, list->states, error))
+    if (!term->measure->reduce(call, inputs, count, list->states, error))
         return false;
     list->count = list->states->length > 0;
     return true;
 }
 
-typedef struct {
-    const uint32_t *order;
-    uint32_t *starts; /* where each group begins in `order`, and where the last ends */
-    Word *rows;
-    size_t count;
-} Groups;
-
-static bool find_groups(const Backlog *backlog, Arena *arena, Groups *groups, Error *error)
-{
-    Shape shape = backlog->plan->shape;
-    size_t key_words = shape.key_words;
-    *groups = (Groups){.order = rows_order(backlog->keys, backlog->count, (Shape){key_words, key_words}, arena, error)};
-    if (!groups->order || !(groups->starts = arena_try_alloc(arena, (backlog->count + 1) * sizeof(uint32_t), error)))
-        return false;
-    const Word *keys = backlog->keys;
-    const uint32_t *order = groups->order;
-    for (uint32_t i = 0; i < backlog->count; i++)
-        if (i == 0 || key_compare(keys + order[i] * key_words, keys + order[i - 1] * key_words, key_words))
-            groups->starts[groups->count++] = i;
-    groups->starts[groups->count] = (uint32_t)backlog->count;
-    groups->rows = arena_try_alloc(arena, groups->count * shape.row_words * sizeof(Word), error);
-    if (!groups->rows)
-        return false;
-    memset(groups->rows, 0, groups->count * shape.row_words * sizeof(Word));
-    for (size_t group = 0; group < groups->count; group++)
-        words_copy(groups->rows + group * shape.row_words, keys + order[groups->starts[group]] * key_words, key_words);
-    return true;
-}
-
-static bool flush_term(const Backlog *backlog, const Term *term, Waiting *waiting, const Groups *groups, Error *error)
+static bool flush_term(const Backlog *backlog, const Term *term, Waiting waiting, const Groups *groups, Error *error)
 {
     Task *task = backlog->plan->scan->task;
-    g_autoptr(Arena) scratch = arena_new(task);
-    MeasureCall call = {term->expr, task, scratch, backlog->states};
-    for (size_t group = 0, checked = 0; group < groups->count; group++, arena_reset(scratch)) {
-        size_t start = groups->starts[group];
-        Members members =
-            drop_skipped(waiting, (Members){groups->order + start, groups->starts[group + 1] - start}, scratch);
+    MeasureCall call = {term->expr, task, backlog->scratch, backlog->states};
+    arena_reset(backlog->arranged);
+    if (!arrange_waiting(groups, &waiting, backlog->arranged, error))
+        return false;
+    for (size_t group = 0, checked = 0; group < groups->count; group++, arena_reset(call.scratch)) {
+        size_t first = groups->starts[group], end = groups->starts[group + 1];
         StateList *list = term_list(term, groups->rows + group * backlog->plan->shape.row_words);
         if (term->reads_states)
-            *list = list_states(waiting, members, backlog->states);
-        else if (members.count && !reduce(term, waiting, members, &call, list, error))
+            *list = list_states(&waiting, first, end, backlog->states);
+        else if (!reduce(term, &waiting, first, end, &call, list, error))
             return false;
-        if (start - checked >= BATCH_ROWS && (checked = start, !task_check(task, error)))
+        if (end - checked >= BATCH_ROWS && (checked = end, !task_check(task, error)))
             return false;
     }
-    waiting->skips_any = false;
     return true;
 }
 
@@ -189,17 +273,31 @@ static bool make_run(Backlog *backlog, Error *error)
 {
     const Plan *plan = backlog->plan;
     Groups groups;
-    if (!find_groups(backlog, backlog->sorting, &groups, error))
+    if (!(backlog->slots ? group_by_counting : group_by_sorting)(backlog, &groups, error))
         return false;
-    for (size_t i = 0; i < plan->term_count; i++)
-        if (plan->terms[i].measure && !flush_term(backlog, &plan->terms[i], &backlog->waiting[i], &groups, error))
+    for (size_t i = 0; i < plan->term_count; i++) {
+        if (plan->terms[i].measure && !flush_term(backlog, &plan->terms[i], backlog->waiting[i], &groups, error))
             return false;
+        backlog->waiting[i].skips_any = false;
+    }
     if (arena_used_bytes(backlog->states) + groups.count * plan->shape.row_words * sizeof(Word) > backlog->count / 4)
         backlog->limit = MIN(backlog->capacity, backlog->limit * 8);
     backlog->count = 0;
     bool added = runs_add(backlog->runs, groups.rows, groups.count, g_steal_pointer(&backlog->states), error);
     arena_reset(backlog->sorting);
     return added;
+}
+
+static bool add_keys(const Backlog *backlog, Frame *frame, const Word *keys)
+{
+    const Keys *planned = &backlog->plan->keys;
+    if (backlog->slots) {
+        const uint32_t *slots = keys_slots(planned, frame);
+        return slots && memcpy(backlog->slots + backlog->count, slots, frame->count * sizeof *slots);
+    }
+    keys = keys ? keys : keys_pack(planned, frame);
+    size_t key_words = planned->word_count;
+    return keys && memcpy(backlog->keys + backlog->count * key_words, keys, frame->count * key_words * sizeof *keys);
 }
 
 bool backlog_add(Backlog *backlog, Frame *frame, const Word *keys)
@@ -211,8 +309,8 @@ bool backlog_add(Backlog *backlog, Frame *frame, const Word *keys)
         return false;
     if (!backlog->states)
         backlog->states = arena_new(plan->scan->task);
-    size_t key_words = plan->shape.key_words;
-    memcpy(backlog->keys + backlog->count * key_words, keys, frame->count * key_words * sizeof *keys);
+    if (!add_keys(backlog, frame, keys))
+        return false;
     for (size_t i = 0; i < plan->term_count; i++)
         if (plan->terms[i].measure && !add_term(backlog, &plan->terms[i], &backlog->waiting[i], frame))
             return false;

@@ -1,6 +1,11 @@
 #include "aggregate/codes.h"
 
 #include "base/cpu.h"
+#include "base/number.h"
+
+#ifdef HAVE_AVX2_KERNELS
+#include <immintrin.h>
+#endif
 
 uint64_t bounds_digit_count(const Bounds *bounds)
 {
@@ -8,27 +13,24 @@ uint64_t bounds_digit_count(const Bounds *bounds)
     return last >> 62 ? 0 : last + 1 + bounds->has_nulls;
 }
 
+VECTORIZED static Bounds find_range(const int64_t *values, const uint8_t *nulls, size_t count)
+{
+    int64_t min = INT64_MAX, max = INT64_MIN;
+    for (size_t row = 0; row < count; row++) {
+        int64_t value = values[row], null = nulls ? -(int64_t)nulls[row] : 0;
+        min = MIN(min, (value & ~null) | (INT64_MAX & null));
+        max = MAX(max, (value & ~null) | (INT64_MIN & null));
+    }
+    return (Bounds){min, max, 1, nulls && memchr(nulls, 1, count)};
+}
+
 Bounds codes_bounds(Codes codes, size_t count)
 {
-    Bounds bounds = {.min = INT64_MAX, .max = INT64_MIN, .stride = 1};
-    for (size_t row = 0; row < count; row++) {
-        if (codes.nulls && codes.nulls[row]) {
-            bounds.has_nulls = true;
-            continue;
-        }
-        bounds.min = MIN(bounds.min, codes.values[row]);
-        bounds.max = MAX(bounds.max, codes.values[row]);
-    }
+    Bounds bounds = find_range(codes.values, codes.nulls, count);
     uint64_t stride = 0;
-    for (size_t row = 0; row < count && stride != 1; row++) {
-        if (codes.nulls && codes.nulls[row])
-            continue;
-        uint64_t step = (uint64_t)codes.values[row] - (uint64_t)bounds.min;
-        for (uint64_t rest = stride ? step % stride : step, next; rest; rest = next) {
-            next = stride % rest;
-            stride = rest;
-        }
-    }
+    for (size_t row = 0; row < count && stride != 1; row++)
+        if (!codes.nulls || !codes.nulls[row])
+            stride = greatest_common_divisor((uint64_t)codes.values[row] - (uint64_t)bounds.min, stride);
     bounds.stride = MAX(stride, 1);
     return bounds;
 }
@@ -96,6 +98,30 @@ Codes codes_gather(Arena *arena, Codes codes, const uint32_t *rows, size_t count
     return (Codes){some.integers, some.nulls && memchr(some.nulls, 1, count) ? some.nulls : NULL};
 }
 
+VECTORIZED static double *decode_floats(const int64_t *codes, size_t count, double *restrict reals)
+{
+    for (size_t row = 0; row < count; row++)
+        reals[row] = float_from_code(codes[row]);
+    return reals;
+}
+
+double *codes_to_floats(Arena *arena, const int64_t *codes, size_t count)
+{
+    return decode_floats(codes, count, ARENA_ARRAY(arena, double, count));
+}
+
+VECTORIZED static int64_t *encode_floats(const double *reals, size_t count, int64_t *restrict codes)
+{
+    for (size_t row = 0; row < count; row++)
+        codes[row] = float_to_code(reals[row]);
+    return codes;
+}
+
+int64_t *codes_of_floats(Arena *arena, const double *reals, size_t count)
+{
+    return encode_floats(reals, count, ARENA_ARRAY(arena, int64_t, count));
+}
+
 void digits_gather(const uint32_t *digits, const uint32_t *rows, size_t count, uint32_t *gathered)
 {
 #pragma GCC unroll 4
@@ -142,25 +168,55 @@ __attribute__((constructor)) static void list_bit_positions(void)
                 bit_positions[byte][found++] = bit;
 }
 
-VECTORIZED static size_t list_rows(const uint8_t *mask, size_t count, uint32_t *rows)
+/* Writes eight rows, whatever the bits. */
+static inline __attribute__((always_inline)) size_t list_byte(unsigned bits, size_t first_row, uint32_t *rows)
 {
     typedef uint32_t Eight __attribute__((vector_size(32), aligned(4), may_alias));
+    *(Eight *)rows = *(const Eight *)bit_positions[bits] + (uint32_t)first_row;
+    return (size_t)__builtin_popcount(bits);
+}
+
+#ifdef HAVE_AVX2_KERNELS
+/* Takes 64 rows at a time. Where few pass, finding them one by one is quicker than going through all. */
+TARGET_AVX2 static size_t list_rows_avx2(const uint8_t *mask, size_t count, uint32_t *rows)
+{
+    uint32_t *out = rows;
+    for (size_t row = 0; row < count; row += 64) {
+        const __m256i *bytes = (const __m256i *)(mask + row);
+        uint64_t bits = (uint32_t)_mm256_movemask_epi8(_mm256_slli_epi64(_mm256_loadu_si256(bytes), 7)) |
+                        (uint64_t)_mm256_movemask_epi8(_mm256_slli_epi64(_mm256_loadu_si256(bytes + 1), 7)) << 32;
+        int passing = __builtin_popcountll(bits);
+        if (passing > 8) {
+#pragma GCC unroll 8
+            for (size_t byte = 0; byte < 8; byte++)
+                out += list_byte(bits >> 8 * byte & 0xff, row + 8 * byte, out);
+        } else if (passing) {
+#pragma GCC unroll 8
+            for (size_t i = 0; i < 8; i++, bits &= bits - 1)
+                out[i] = (uint32_t)(row + _tzcnt_u64(bits));
+            out += passing;
+        }
+    }
+    return (size_t)(out - rows);
+}
+#endif
+
+size_t mask_to_rows(const uint8_t *mask, size_t count, uint32_t *rows)
+{
     size_t found = 0, row = 0;
-    for (; row + 8 <= count; row += 8) {
-        uint64_t bytes;
+#ifdef HAVE_AVX2_KERNELS
+    if (cpu_has_avx2()) {
+        row = count / 64 * 64;
+        found = list_rows_avx2(mask, row, rows);
+    }
+#endif
+    for (uint64_t bytes; row + 8 <= count; row += 8) {
         memcpy(&bytes, mask + row, sizeof bytes);
-        unsigned bits = (unsigned)(GUINT64_FROM_LE(bytes) * 0x0102040810204080 >> 56);
-        *(Eight *)(rows + found) = *(const Eight *)bit_positions[bits] + (uint32_t)row;
-        found += (size_t)__builtin_popcount(bits);
+        found += list_byte((unsigned)(GUINT64_FROM_LE(bytes) * 0x0102040810204080 >> 56), row, rows + found);
     }
     for (; row < count; row++) {
         rows[found] = (uint32_t)row;
         found += mask[row];
     }
     return found;
-}
-
-size_t mask_to_rows(const uint8_t *mask, size_t count, uint32_t *rows)
-{
-    return list_rows(mask, count, rows);
 }

@@ -24,6 +24,9 @@ Codes codes_from_digits(Arena *arena, const uint32_t *digits, size_t count, cons
 Codes codes_gather(Arena *arena, Codes codes, const uint32_t *rows, size_t count);
 void digits_gather(const uint32_t *digits, const uint32_t *rows, size_t count, uint32_t *gathered);
 
+double *codes_to_floats(Arena *arena, const int64_t *codes, size_t count);
+int64_t *codes_of_floats(Arena *arena, const double *reals, size_t count);
+
 void digits_map(const uint16_t *map, const uint32_t *digits, size_t count, uint32_t *mapped);
 
 bool codes_read(const Table *table, size_t block, size_t column, Arena *arena, Codes *codes, Error *error);

@@ -1,11 +1,12 @@
 #include "aggregate/collector.h"
 
 #include "aggregate/backlog.h"
-#include "aggregate/term.h"
+#include "aggregate/stretches.h"
 
 enum {
     /* Clearing and searching this many empty slots costs about as much as hashing one row. */
     SLOTS_A_ROW = 8,
+    SPARSE_SLOTS_MAX = 1 << 23, /* more than these must be fresh pages, which cost far more */
     SLOTS_ALWAYS = 1024,
     /* Slots become runs in pieces that are sorted within the cache, and that need little memory beside them. */
     PIECE_SLOTS = 1 << 18,
@@ -32,6 +33,7 @@ typedef struct {
 struct Collector {
     const Plan *plan;
     Method method;
+    bool tries_stretches;
     Runs *runs;
     size_t share_bytes;
     Share *shares;
@@ -56,7 +58,9 @@ static size_t slots_bytes(const Plan *plan)
 
 static bool suits_slots(const Plan *plan, unsigned workers)
 {
-    uint64_t worthwhile = plan->operands->row_count * (plan->rows_seldom_meet ? 1 : SLOTS_A_ROW) / workers;
+    uint64_t rows = plan->operands->row_count;
+    uint64_t worthwhile =
+        plan->rows_seldom_meet ? rows / workers : MIN(rows * SLOTS_A_ROW / workers, MAX(rows, SPARSE_SLOTS_MAX));
     return plan->keys.slot_count && plan->keys.slot_count <= worthwhile + SLOTS_ALWAYS;
 }
 
@@ -96,6 +100,7 @@ Collector *collector_new(Plan *plan, size_t memory_bytes, unsigned *workers, Are
     Collector *collector = ARENA_NEW(arena, Collector, 1);
     collector->plan = plan;
     collector->method = choose_method(plan, memory_bytes, workers);
+    collector->tries_stretches = collector->method == METHOD_SLOTS && stretches_suit(plan);
     if (collector->method == METHOD_SLOTS)
         memory_bytes -= slots_bytes(plan) * *workers;
     collector->runs = runs_new(plan, memory_bytes / 3, arena);
@@ -177,19 +182,24 @@ static bool tally(const Collector *collector, Share *share, Frame *frame, const 
     const Plan *plan = collector->plan;
     uint32_t *slots = NULL;
     States states = {share->slots, plan->tally_words};
+    Stretches stretches = {0};
+    if (collector->tries_stretches && !stretches_find(&plan->keys, frame, &stretches))
+        return false;
     if (collector->method != METHOD_SLOTS) {
         slots = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + LOOKAHEAD);
         if (!(collector->method == METHOD_HASH ? find_in_table : append_to_list)(collector, share, frame, keys, slots))
             return false;
         states = (States){share->table.rows + plan->shape.key_words, plan->shape.row_words};
-    } else if (plan->keys.slot_count > 1 && !(slots = keys_slots(&plan->keys, frame))) {
+    } else if (!stretches.count && plan->keys.slot_count > 1 && !(slots = keys_slots(&plan->keys, frame))) {
         return false;
     }
     for (size_t i = 0; i < plan->term_count; i++) {
         const Term *term = &plan->terms[i];
-        if (!term->measure &&
-            !term_tally(term, frame, (States){states.first + (term->word - plan->shape.key_words), states.stride},
-                        slots, &share->headroom[i]))
+        if (term->measure)
+            continue;
+        States own = {states.first + (term->word - plan->shape.key_words), states.stride};
+        if (!(stretches.count ? stretches_tally(&stretches, term, frame, own, &share->headroom[i])
+                              : term_tally(term, frame, own, slots, &share->headroom[i])))
             return false;
     }
     return true;
@@ -205,7 +215,8 @@ bool collector_add(Collector *collector, unsigned worker, Frame *frame)
     if (!share->arena && !start_share(collector, share, frame->error))
         return false;
     const Word *keys = NULL;
-    if ((collector->method != METHOD_SLOTS || share->backlog) && !(keys = keys_pack(&plan->keys, frame)))
+    bool has_table = collector->method == METHOD_HASH || collector->method == METHOD_LIST;
+    if (has_table && !(keys = keys_pack(&plan->keys, frame)))
         return false;
     return (collector->method == METHOD_NONE || tally(collector, share, frame, keys)) &&
            (!share->backlog || backlog_add(share->backlog, frame, keys));

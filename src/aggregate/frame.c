@@ -38,6 +38,7 @@ Frame *frame_select(Frame *frame, const uint8_t *mask)
     Frame *some = frame_of_block(frame->operands, frame->scratch, frame->table, frame->block, frame->error);
     some->whole = frame->whole ? frame->whole : frame;
     some->rows = rows;
+    some->mask = frame->whole ? NULL : mask;
     some->count = count;
     return some;
 }
@@ -117,13 +118,13 @@ static bool computed_codes(Frame *frame, const Operand *operand, Codes *codes)
     codes->nulls = vector->nulls;
     if (operand->type.kind != TYPE_TEXT && operand->type.kind != TYPE_FLOAT)
         return narrow_numbers(vector, frame->count, frame->scratch, &codes->values, frame->error);
+    if (operand->type.kind == TYPE_FLOAT) {
+        codes->values = codes_of_floats(frame->scratch, vector->reals, frame->count);
+        return true;
+    }
     codes->values = ARENA_ARRAY(frame->scratch, int64_t, frame->count);
-    if (operand->type.kind == TYPE_TEXT)
-        return dictionary_intern(operand->dictionary, vector->texts, vector->nulls, frame->count, codes->values,
-                                 frame->error);
-    for (size_t row = 0; row < frame->count; row++)
-        codes->values[row] = float_to_code(vector->reals[row]);
-    return true;
+    return dictionary_intern(operand->dictionary, vector->texts, vector->nulls, frame->count, codes->values,
+                             frame->error);
 }
 
 const Codes *frame_codes(Frame *frame, const Operand *operand)
@@ -189,11 +190,8 @@ static bool decode(Frame *frame, const Operand *operand, Vector *vector)
         return dictionary_decode(operand->dictionary, codes->values, codes->nulls, frame->count, vector->texts,
                                  frame->error);
     }
-    if (operand->type.kind == TYPE_FLOAT) {
-        vector->reals = ARENA_ARRAY(frame->scratch, double, frame->count);
-        for (size_t row = 0; row < frame->count; row++)
-            vector->reals[row] = float_from_code(codes->values[row]);
-    }
+    if (operand->type.kind == TYPE_FLOAT)
+        vector->reals = codes_to_floats(frame->scratch, codes->values, frame->count);
     return true;
 }
 

@@ -14,7 +14,8 @@ struct Frame {
     const Table *table;
     size_t block;
     Frame *whole;         /* if this frame is some rows of another... */
-    const uint32_t *rows; /* ...which ones */
+    const uint32_t *rows; /* ...which ones, */
+    const uint8_t *mask;  /* and, if one step picked them, a byte for each row of the other */
 
     /* By operand id; NULL until known. */
     Codes *codes;
@@ -30,6 +31,7 @@ Frame *frame_select(Frame *frame, const uint8_t *mask);
 
 /* Fails for a number that does not fit 64 bits. */
 const Codes *frame_codes(Frame *frame, const Operand *operand);
+/* Those of a stored column have room for 64 more after them. */
 const uint32_t *frame_digits(Frame *frame, const Operand *operand);
 const Vector *frame_vector(Frame *frame, const Operand *operand);
 

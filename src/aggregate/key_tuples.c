@@ -9,6 +9,18 @@ typedef struct {
     size_t tuple_count;
 } Tabulation;
 
+/* Copies each key that differs from the one before it, and gives their number and each row's place among them. */
+static size_t drop_repeats(const Word *keys, size_t count, size_t word_count, Word *heads, uint32_t *head_of_row)
+{
+    uint32_t last = 0;
+    for (size_t row = 0; row < count; row++, keys += word_count) {
+        last += row > 0 && (word_count == 1 ? keys[0] != keys[-1] : key_compare(keys, keys - word_count, word_count));
+        words_copy(heads + last * word_count, keys, word_count);
+        head_of_row[row] = last;
+    }
+    return last + 1;
+}
+
 static bool number_tuples(void *context, Frame *frame, size_t first)
 {
     Tabulation *tabulation = context;
@@ -17,15 +29,20 @@ static bool number_tuples(void *context, Frame *frame, size_t first)
     for (size_t i = 0; i < keys->count; i++)
         if (tabulation->members[i] && !key_pack(&keys->keys[i], frame, words, keys->word_count))
             return false;
-    uint32_t *slots = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + LOOKAHEAD);
-    if (!row_table_find(&tabulation->seen, words, frame->count, slots, frame->error))
+    Word *heads = ARENA_ARRAY(frame->scratch, Word, frame->count * keys->word_count);
+    uint32_t *head_of_row = ARENA_ARRAY(frame->scratch, uint32_t, frame->count);
+    size_t count = drop_repeats(words, frame->count, keys->word_count, heads, head_of_row);
+    uint32_t *numbers = ARENA_ARRAY(frame->scratch, uint32_t, count + LOOKAHEAD);
+    if (!row_table_find(&tabulation->seen, heads, count, numbers, frame->error))
         return false;
-    for (size_t row = 0; row < frame->count; row++) {
-        Word *number = &tabulation->seen.rows[(slots[row] + 1) * (keys->word_count + 1) - 1];
+    for (size_t head = 0; head < count; head++) {
+        Word *number = &tabulation->seen.rows[(numbers[head] + 1) * (keys->word_count + 1) - 1];
         if (!*number)
             *number = ++tabulation->tuple_count;
-        tabulation->tuple_of_digit[first + row] = (uint16_t)(*number - 1);
+        numbers[head] = (uint32_t)(*number - 1);
     }
+    for (size_t row = 0, end = frame->count; row < end; row++)
+        tabulation->tuple_of_digit[first + row] = (uint16_t)numbers[head_of_row[row]];
     return tabulation->tuple_count <= UINT16_MAX;
 }
 

@@ -3,8 +3,6 @@
 
 #include "base/cpu.h"
 
-#define SIGN_BIT (UINT64_C(1) << 63)
-
 static const uint32_t *ranked_digits(const Key *key, Frame *frame)
 {
     const uint32_t *digits = frame_digits(frame, key->operand);
@@ -111,10 +109,10 @@ VECTORIZED static void append_digits(uint32_t *restrict slots, size_t count, uin
         slots[row] = slots[row] * radix + digits[row];
 }
 
-static const uint32_t *part_numbers(const KeyPart *part, Frame *frame, uint32_t *room)
+static const uint32_t *part_numbers(const Keys *keys, const KeyPart *part, Frame *frame, uint32_t *room)
 {
     if (part->key)
-        return ranked_digits(part->key, frame);
+        return keys->ranks_late ? frame_digits(frame, part->source) : ranked_digits(part->key, frame);
     const uint32_t *digits = frame_digits(frame, part->source);
     if (!digits)
         return NULL;
@@ -126,9 +124,10 @@ uint32_t *keys_slots(const Keys *keys, Frame *frame)
 {
     uint32_t *slots = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + LOOKAHEAD);
     uint32_t *room = ARENA_ARRAY(frame->scratch, uint32_t, frame->count);
-    memset(slots + frame->count, 0, LOOKAHEAD * sizeof *slots);
+    size_t filled = keys->part_count ? frame->count : 0;
+    memset(slots + filled, 0, (frame->count - filled + LOOKAHEAD) * sizeof *slots);
     for (size_t i = 0; i < keys->part_count; i++) {
-        const uint32_t *numbers = part_numbers(&keys->parts[i], frame, i ? room : slots);
+        const uint32_t *numbers = part_numbers(keys, &keys->parts[i], frame, i ? room : slots);
         if (!numbers)
             return NULL;
         if (i)
@@ -139,8 +138,11 @@ uint32_t *keys_slots(const Keys *keys, Frame *frame)
     return slots;
 }
 
-static inline void add_part(const KeyPart *part, uint32_t number, Word *key, size_t word_count)
+static inline void add_part(const Keys *keys, const KeyPart *part, uint32_t number, Word *key)
 {
+    size_t word_count = keys->word_count;
+    if (keys->ranks_late && part->key && part->key->rank_of_digit)
+        number = part->key->rank_of_digit[number];
     if (part->key)
         key[part->key->value.word] |= (Word)number << part->key->value.shift;
     for (size_t word = 0; !part->key && word < word_count; word++)
@@ -159,11 +161,11 @@ void keys_of_slots(const Keys *keys, const uint32_t *slots, size_t count, Word *
             base = rest * radix;
             mark_keys(outer, 1, word_count);
             for (size_t part = outer_count; part-- > 0; rest /= (uint32_t)keys->parts[part].count)
-                add_part(&keys->parts[part], rest % (uint32_t)keys->parts[part].count, outer, word_count);
+                add_part(keys, &keys->parts[part], rest % (uint32_t)keys->parts[part].count, outer);
         }
         words_copy(rows, outer, word_count);
         if (keys->part_count)
-            add_part(&keys->parts[outer_count], slots[i] - base, rows, word_count);
+            add_part(keys, &keys->parts[outer_count], slots[i] - base, rows);
     }
 }
 

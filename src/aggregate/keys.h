@@ -33,6 +33,7 @@ typedef struct {
     KeyPart *parts;
     size_t part_count;
     uint64_t slot_count; /* 0 if there are too many to number in 32 bits */
+    bool ranks_late;     /* slots are of digits, not ranks: there are so few that it is quicker to sort them */
     bool sorts_by_value; /* text too, whose codes are in no order */
 } Keys;
 
@@ -43,7 +44,7 @@ void key_parts_share(Operands *operands, KeyPart *const *parts, size_t count);
 
 /* `word_count` words for each row; NULL after an error. */
 const Word *keys_pack(const Keys *keys, Frame *frame);
-/* A slot for each row, if there are several slots; NULL after an error. */
+/* A slot for each row; NULL after an error. */
 uint32_t *keys_slots(const Keys *keys, Frame *frame);
 /* Writes the key of each slot, which ascend, at the start of a row. */
 void keys_of_slots(const Keys *keys, const uint32_t *slots, size_t count, Word *rows, size_t row_words);

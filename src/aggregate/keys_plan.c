@@ -1,7 +1,7 @@
 /* Laying out the bits of a key, and dividing it into parts. */
 #include "aggregate/keys.h"
 
-enum { ALWAYS_RANKED_TEXTS = 4096, TEXT_CODE_BITS = 32 };
+enum { ALWAYS_RANKED_TEXTS = 4096, LATE_RANK_ROWS_A_SLOT = 64, TEXT_CODE_BITS = 32 };
 
 /* Ranks make the words sort as the texts do, which saves sorting the result. */
 static bool rank_texts(Operands *operands, Key *key)
@@ -137,4 +137,5 @@ void keys_plan(Operands *operands, const Expr *const *exprs, size_t count, bool 
     }
     plan_parts(operands, keys);
     keys->slot_count = count_slots(keys);
+    keys->ranks_late = keys->slot_count <= operands->row_count / LATE_RANK_ROWS_A_SLOT;
 }

@@ -30,6 +30,8 @@ typedef struct {
     bool ignores_repeats;
     /* Its value is an int that a rollup stores beside each state, so that a whole group needs no state read. */
     bool stores_value;
+    /* It sees only each text's DIGEST_HASH, so it takes that as well as a code, if there is then no dictionary. */
+    bool takes_hashes;
     /* `count` is at least 1. */
     bool (*reduce)(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state, Error *error);
     /* `count` is at least 2, and no state is empty. */

@@ -153,6 +153,7 @@ static bool finish(const MeasureCall *call, const Slice *states, size_t count, V
 const Measure MEASURE_APPROX_DISTINCT = {.input_count = 1,
                                          .ignores_repeats = true,
                                          .stores_value = true,
+                                         .takes_hashes = true,
                                          .reduce = reduce,
                                          .merge = merge,
                                          .finish = finish};

@@ -2,6 +2,8 @@
  * digits when values are large and close together. */
 #include "aggregate/measure_parts.h"
 
+#include "base/cpu.h"
+
 #include <math.h>
 
 /* A state leaves out the zeros at its end, so variance and single rows take less room. */
@@ -17,21 +19,37 @@ static bool keep_moments(const MeasureCall *call, const Moments *moments, Slice 
     return measure_keep(call, bytes, state, error);
 }
 
+/* Sums are kept in this many lanes, so that they can be vectorized and no addition waits for the last. */
+enum { LANES = 16 };
+
+/* `term` is an expression of `row`. */
+#define SUM_OVER_ROWS(count, term) \
+    ({ \
+        double sum_ = 0; \
+        size_t done_ = (count) / LANES * LANES; \
+        if (done_) { \
+            double lanes_[LANES] = {0}; \
+            for (size_t first_ = 0; first_ < done_; first_ += LANES) \
+                for (size_t lane_ = 0, row = first_; lane_ < LANES; lane_++, row++) \
+                    lanes_[lane_] += (term); \
+            for (size_t lane_ = 0; lane_ < LANES; lane_++) \
+                sum_ += lanes_[lane_]; \
+        } \
+        for (size_t row = done_; row < (count); row++) \
+            sum_ += (term); \
+        sum_; \
+    })
+
 /* Exact if the values are all equal. */
-static double mean_of(const int64_t *codes, size_t count)
+VECTORIZED static double mean_of(const int64_t *codes, size_t count)
 {
-    double first = float_from_code(codes[0]), sum = 0;
-    for (size_t row = 1; row < count; row++)
-        sum += float_from_code(codes[row]) - first;
-    return first + sum / (double)count;
+    double first = float_from_code(codes[0]);
+    return first + SUM_OVER_ROWS(count, float_from_code(codes[row]) - first) / (double)count;
 }
 
-static double sum_products(const int64_t *a, double mean_a, const int64_t *b, double mean_b, size_t count)
+VECTORIZED static double sum_products(const int64_t *a, double mean_a, const int64_t *b, double mean_b, size_t count)
 {
-    double sum = 0;
-    for (size_t row = 0; row < count; row++)
-        sum += (float_from_code(a[row]) - mean_a) * (float_from_code(b[row]) - mean_b);
-    return sum;
+    return SUM_OVER_ROWS(count, (float_from_code(a[row]) - mean_a) * (float_from_code(b[row]) - mean_b));
 }
 
 static bool reduce(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state, Error *error)

@@ -108,7 +108,7 @@ static void place_terms(Plan *plan)
 
 static bool traces_every_row(const Term *term)
 {
-    if (term->measure)
+    if (term->measure || term->kind == TALLY_SUM)
         return true;
     if (term->filter)
         return false;

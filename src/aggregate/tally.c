@@ -5,9 +5,16 @@
 
 #include <math.h>
 
-#define SIGN_BIT (UINT64_C(1) << 63)
+/* Runs the statement for each `row`, with `state` set to that of its slot. */
+#define FOR_EACH_SLOT(statement) \
+    _Pragma("GCC unroll 4") for (size_t row = 0; row < count; row++) \
+    { \
+        __builtin_prefetch(states.first + slots[row + LOOKAHEAD] * states.stride, 1); \
+        Word *state = states.first + slots[row] * states.stride; \
+        statement; \
+    }
 
-/* `step` sees `state`, and `value` of type Input. */
+/* `step` takes a state, and a value of type Input. */
 #define DEFINE_ADD(name, Input, step) \
     static void name(States states, const uint32_t *slots, const void *values, size_t count) \
     { \
@@ -17,11 +24,7 @@
                 step(states.first, inputs[row]); \
             return; \
         } \
-        _Pragma("GCC unroll 4") for (size_t row = 0; row < count; row++) \
-        { \
-            __builtin_prefetch(states.first + slots[row + LOOKAHEAD] * states.stride, 1); \
-            step(states.first + slots[row] * states.stride, inputs[row]); \
-        } \
+        FOR_EACH_SLOT(step(state, inputs[row])) \
     }
 
 VECTORIZED static uint64_t unite_magnitudes(const int64_t *values, size_t count)
@@ -45,25 +48,25 @@ VECTORIZED static int64_t add_up(const int64_t *values, size_t count)
     return (int64_t)total;
 }
 
-static inline void count_step(Word *state, int64_t value)
-{
-    *state += (Word)value;
-}
-
-DEFINE_ADD(add_counts, int64_t, count_step)
-
 static void count_add(States states, const uint32_t *slots, const void *values, size_t count)
 {
-    if (!slots) {
-        count_step(states.first, values ? add_up(values, count) : (int64_t)count);
-    } else if (values) {
-        add_counts(states, slots, values, count);
-    } else {
-        for (size_t row = 0; row < count; row++) {
-            __builtin_prefetch(states.first + slots[row + LOOKAHEAD] * states.stride, 1);
-            states.first[slots[row] * states.stride]++;
-        }
-    }
+    const Word *counts = values;
+    if (!slots)
+        *states.first += values ? (Word)add_up(values, count) : count;
+    else if (values)
+        FOR_EACH_SLOT(*state += counts[row])
+    else
+        FOR_EACH_SLOT(++*state)
+}
+
+static void count_add_unless(States states, const uint32_t *slots, const void *values, const uint8_t *skipped,
+                             size_t count)
+{
+    const Word *counts = values;
+    if (values)
+        FOR_EACH_SLOT(*state += counts[row] & ((Word)skipped[row] - 1))
+    else
+        FOR_EACH_SLOT(*state += skipped[row] ^ 1)
 }
 
 static void count_combine(Word *state, const Word *other)
@@ -79,10 +82,17 @@ static bool count_read(States states, size_t count, Vector *values)
     return true;
 }
 
-/* Twice the sum, plus one once it has a value: that tells a sum of 0 from NULL without a second word. */
+/* A sum's two lowest bits tell 0 from NULL, and a group of skipped rows from none, without a second word. */
+enum { SUM_HAS_VALUE = 1, SUM_HAS_ROW = 2, SUM_FLAGS = 3, SUM_SHIFT = 2 };
+
 static inline void sum_step(Word *state, int64_t value)
 {
-    *state = (*state + 2 * (Word)value) | 1;
+    *state = (*state + ((Word)value << SUM_SHIFT)) | SUM_FLAGS;
+}
+
+static inline void sum_combine(Word *state, const Word *other)
+{
+    *state = (*state + (*other & ~(Word)SUM_FLAGS)) | (*other & SUM_FLAGS);
 }
 
 DEFINE_ADD(add_sums, int64_t, sum_step)
@@ -91,30 +101,40 @@ static void sum_add(States states, const uint32_t *slots, const void *values, si
 {
     if (slots)
         add_sums(states, slots, values, count);
-    else if (count)
-        sum_step(states.first, add_up(values, count));
+    else
+        sum_combine(states.first, &(Word){count ? (Word)add_up(values, count) << SUM_SHIFT | SUM_FLAGS : SUM_HAS_ROW});
 }
 
-static void sum_combine(Word *state, const Word *other)
+VECTORIZED static void make_sums(const Word *restrict values, const uint8_t *restrict skipped, size_t count,
+                                 Word *restrict sums)
 {
-    *state = (*state + (*other & ~(Word)1)) | (*other & 1);
+    for (size_t row = 0; row < count; row++)
+        sums[row] = ((values[row] << SUM_SHIFT | SUM_HAS_VALUE) & ((Word)skipped[row] - 1)) | SUM_HAS_ROW;
 }
 
-/* `decode` turns `word`, which is not zero, into the value. */
-#define DEFINE_READ(name, decode) \
+static void sum_add_unless(States states, const uint32_t *slots, const void *values, const uint8_t *skipped,
+                           size_t count)
+{
+    Word sums[BATCH_ROWS];
+    make_sums(values, skipped, count, sums);
+    FOR_EACH_SLOT(sum_combine(state, &sums[row]))
+}
+
+/* `decode` turns `word` into the value, if it has any of the bits of `value_bits`. */
+#define DEFINE_READ(name, value_bits, decode) \
     static bool name(States states, size_t count, Vector *values) \
     { \
         int64_t *restrict integers = values->integers; \
         uint8_t *restrict nulls = values->nulls; \
         for (size_t row = 0; row < count; row++) { \
             Word word = states.first[row * states.stride]; \
-            nulls[row] = !word; \
-            integers[row] = word ? (int64_t)(decode) : 0; \
+            nulls[row] = !(word & (value_bits)); \
+            integers[row] = nulls[row] ? 0 : (int64_t)(decode); \
         } \
         return true; \
     }
 
-DEFINE_READ(sum_read, (int64_t)word >> 1)
+DEFINE_READ(sum_read, SUM_HAS_VALUE, (int64_t)word >> SUM_SHIFT)
 
 /* Both keep the largest word: a maximum offset so that it is above zero, a minimum also inverted. */
 static void keep_larger(Word *state, const Word *other)
@@ -134,8 +154,8 @@ static inline void min_step(Word *state, int64_t value)
 
 DEFINE_ADD(max_add, int64_t, max_step)
 DEFINE_ADD(min_add, int64_t, min_step)
-DEFINE_READ(max_read, word ^ SIGN_BIT)
-DEFINE_READ(min_read, ~(word ^ SIGN_BIT))
+DEFINE_READ(max_read, UINT64_MAX, word ^ SIGN_BIT)
+DEFINE_READ(min_read, UINT64_MAX, ~(word ^ SIGN_BIT))
 
 enum { HAS_VALUE = 1, HAS_OVERFLOWED = 2 };
 
@@ -192,7 +212,8 @@ static bool wide_read(States states, size_t count, Vector *values)
     return fits;
 }
 
-/* What rounding drops from the sum is kept in `rest`, so that the order of the rows hardly ever shows. */
+/* What rounding drops from the sum is kept in `rest`, so that the order of the rows hardly ever shows. Once the sum
+ * is not finite, the rest means nothing. */
 typedef struct __attribute__((may_alias)) {
     double sum, rest;
     Word flags;
@@ -202,8 +223,7 @@ static inline void float_sum_step(Word *words, double value)
 {
     FloatState *state = (FloatState *)words;
     double sum = state->sum + value, taken = sum - state->sum;
-    if (isfinite(sum))
-        state->rest += (state->sum - (sum - taken)) + (value - taken);
+    state->rest += (state->sum - (sum - taken)) + (value - taken);
     state->sum = sum;
     state->flags = HAS_VALUE;
 }
@@ -222,21 +242,22 @@ static bool float_sum_read(States states, size_t count, Vector *values)
 {
     for (size_t row = 0; row < count; row++) {
         const FloatState *state = (const FloatState *)(states.first + row * states.stride);
-        double rounded = state->sum + state->rest;
+        double rounded = state->sum + (isfinite(state->rest) ? state->rest : 0);
         values->reals[row] = rounded;
-        values->reals[count + row] = isfinite(rounded) ? (state->sum - rounded) + state->rest : 0;
+        values->reals[count + row] =
+            isfinite(rounded) && isfinite(state->rest) ? (state->sum - rounded) + state->rest : 0;
         values->nulls[row] = !state->flags;
     }
     return true;
 }
 
 const Tally tallies[] = {
-    [TALLY_COUNT] = {1, count_add, count_combine, count_read},
-    [TALLY_SUM] = {1, sum_add, sum_combine, sum_read},
-    [TALLY_MIN] = {1, min_add, keep_larger, min_read},
-    [TALLY_MAX] = {1, max_add, keep_larger, max_read},
-    [TALLY_WIDE_SUM] = {3, wide_sum_add, wide_sum_combine, wide_read},
-    [TALLY_WIDE_MIN] = {3, wide_min_add, wide_min_combine, wide_read},
-    [TALLY_WIDE_MAX] = {3, wide_max_add, wide_max_combine, wide_read},
-    [TALLY_FLOAT_SUM] = {3, float_sum_add, float_sum_combine, float_sum_read},
+    [TALLY_COUNT] = {1, count_add, count_combine, count_read, count_add_unless},
+    [TALLY_SUM] = {1, sum_add, sum_combine, sum_read, sum_add_unless},
+    [TALLY_MIN] = {1, min_add, keep_larger, min_read, NULL},
+    [TALLY_MAX] = {1, max_add, keep_larger, max_read, NULL},
+    [TALLY_WIDE_SUM] = {3, wide_sum_add, wide_sum_combine, wide_read, NULL},
+    [TALLY_WIDE_MIN] = {3, wide_min_add, wide_min_combine, wide_read, NULL},
+    [TALLY_WIDE_MAX] = {3, wide_max_add, wide_max_combine, wide_read, NULL},
+    [TALLY_FLOAT_SUM] = {3, float_sum_add, float_sum_combine, float_sum_read, NULL},
 };

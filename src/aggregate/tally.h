@@ -32,6 +32,8 @@ typedef struct {
      * then what rounding took from each.
      * False if a sum is past 38 digits. */
     bool (*read)(States states, size_t count, Vector *values);
+    /* Optional: as `add` with slots, but passes over the rows whose byte in `skipped` is 1. */
+    void (*add_unless)(States states, const uint32_t *slots, const void *values, const uint8_t *skipped, size_t count);
 } Tally;
 
 extern const Tally tallies[];
@@ -40,4 +42,4 @@ extern const Tally tallies[];
 uint64_t magnitude_bound(const int64_t *values, size_t count);
 
 /* The magnitudes that one-word states take must add up to less than this. */
-#define NARROW_MAGNITUDE_LIMIT (UINT64_C(1) << 62)
+#define NARROW_MAGNITUDE_LIMIT (UINT64_C(1) << 61)

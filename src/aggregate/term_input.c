@@ -1,17 +1,30 @@
 #include "aggregate/term.h"
 
-void skip_nulls(Frame *frame, const uint8_t *nulls, uint8_t **skipped)
+#include "base/cpu.h"
+
+VECTORIZED static void mark_either(const uint8_t *a, const uint8_t *b, size_t count, uint8_t *restrict marks)
 {
-    if (!nulls)
-        return;
-    if (!*skipped)
-        *skipped = arena_zalloc(frame->scratch, frame->count);
-    uint8_t *restrict marks = *skipped;
-    for (size_t row = 0, count = frame->count; row < count; row++)
-        marks[row] |= nulls[row];
+    for (size_t row = 0; row < count; row++)
+        marks[row] = a[row] | b[row];
 }
 
-bool term_skipped_rows(const Term *term, Frame *frame, uint8_t **skipped)
+const uint8_t *skip_nulls(Frame *frame, const uint8_t *skipped, const uint8_t *nulls)
+{
+    if (!skipped || !nulls)
+        return skipped ? skipped : nulls;
+    uint8_t *marks = arena_alloc(frame->scratch, frame->count);
+    mark_either(skipped, nulls, frame->count, marks);
+    return marks;
+}
+
+/* A NULL's code is zero too. */
+VECTORIZED static void mark_false(const int64_t *truths, size_t count, uint8_t *restrict marks)
+{
+    for (size_t row = 0; row < count; row++)
+        marks[row] = !truths[row];
+}
+
+bool term_skipped_rows(const Term *term, Frame *frame, const uint8_t **skipped)
 {
     *skipped = NULL;
     if (!term->filter)
@@ -19,10 +32,9 @@ bool term_skipped_rows(const Term *term, Frame *frame, uint8_t **skipped)
     const Codes *passes = frame_codes(frame, term->filter);
     if (!passes)
         return false;
-    uint8_t *restrict marks = *skipped = arena_alloc(frame->scratch, frame->count);
-    for (size_t row = 0, count = frame->count; row < count; row++)
-        marks[row] = !passes->values[row];
-    skip_nulls(frame, passes->nulls, skipped);
+    uint8_t *marks = arena_alloc(frame->scratch, frame->count);
+    mark_false(passes->values, frame->count, marks);
+    *skipped = marks;
     return true;
 }
 
@@ -73,16 +85,21 @@ static bool fits_one_word(TallyKind kind, const Vector *values, size_t count, He
     return true;
 }
 
-/* Drops the rows that are skipped, and gives how many are left. */
-static size_t compact(Frame *frame, uint8_t *skipped, Vector *values, const uint32_t **slots)
+VECTORIZED static void mark_others(const uint8_t *marks, size_t count, uint8_t *restrict others)
 {
-    for (size_t row = 0, count = frame->count; row < count; row++)
-        skipped[row] ^= 1;
-    uint32_t *rows = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + LOOKAHEAD);
-    size_t count = mask_to_rows(skipped, frame->count, rows);
-    values->nulls = NULL;
+    for (size_t row = 0; row < count; row++)
+        others[row] = marks[row] ^ 1;
+}
+
+/* Drops the rows that are NULL, and gives how many are left. */
+static size_t compact(Vector *values, size_t count, const uint32_t **slots, Arena *scratch)
+{
+    uint8_t *kept = arena_alloc(scratch, count);
+    mark_others(g_steal_pointer(&values->nulls), count, kept);
+    uint32_t *rows = ARENA_ARRAY(scratch, uint32_t, count + LOOKAHEAD);
+    count = mask_to_rows(kept, count, rows);
     if (values->data)
-        *values = vector_gather(frame->scratch, values, rows, count);
+        *values = vector_gather(scratch, values, rows, count);
     if (*slots) {
         digits_gather(*slots, rows, count, rows);
         *slots = rows;
@@ -90,16 +107,12 @@ static size_t compact(Frame *frame, uint8_t *skipped, Vector *values, const uint
     return count;
 }
 
-static bool tally_vector(const Term *term, Frame *frame, Vector values, States states, const uint32_t *slots,
-                         Headroom *headroom)
+bool term_add(const Term *term, Vector values, size_t count, States states, const uint32_t *slots, Headroom *headroom,
+              Frame *frame)
 {
-    uint8_t *skipped;
-    if (!term_skipped_rows(term, frame, &skipped))
-        return false;
-    skip_nulls(frame, values.nulls, &skipped);
-    if (term->kind == TALLY_COUNT && !term->reads_states)
-        values.data = NULL;
-    size_t count = skipped ? compact(frame, skipped, &values, &slots) : frame->count;
+    const Tally *tally = &tallies[term->kind];
+    if (values.nulls && !(slots && tally->add_unless))
+        count = compact(&values, count, &slots, frame->scratch);
     if (is_wide(term->kind))
         values = vector_widen(frame->scratch, &values, count);
     else if (term->kind != TALLY_COUNT && term->kind != TALLY_FLOAT_SUM &&
@@ -107,15 +120,29 @@ static bool tally_vector(const Term *term, Frame *frame, Vector values, States s
         headroom->is_exceeded = true;
         return error_set(frame->error, ERROR_LIMIT, "a sum outgrew 64 bits");
     }
-    tallies[term->kind].add(states, slots, values.data, count);
+    if (values.nulls)
+        tally->add_unless(states, slots, values.data, values.nulls, count);
+    else
+        tally->add(states, slots, values.data, count);
     return true;
+}
+
+static bool tally_vector(const Term *term, Frame *frame, Vector values, States states, const uint32_t *slots,
+                         Headroom *headroom)
+{
+    const uint8_t *skipped;
+    if (!term_skipped_rows(term, frame, &skipped))
+        return false;
+    values.nulls = (uint8_t *)skip_nulls(frame, skipped, values.nulls);
+    if (term_counts_rows(term))
+        values.data = NULL;
+    return term_add(term, values, frame->count, states, slots, headroom, frame);
 }
 
 bool term_tally(const Term *term, Frame *frame, States states, const uint32_t *slots, Headroom *headroom)
 {
     Vector values = {0};
-    bool counts_every_row = term->kind == TALLY_COUNT && !term->reads_states &&
-                            (term->input_count == 0 || !term->inputs[0]->bounds.has_nulls);
+    bool counts_every_row = term_counts_rows(term) && (term->input_count == 0 || !term->inputs[0]->bounds.has_nulls);
     if (!counts_every_row && !read_input(term, term->inputs[0], frame, &values))
         return false;
     if (term->input_count < 2)

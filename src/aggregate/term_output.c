@@ -29,12 +29,8 @@ static bool tally_values(const Plan *plan, const Term *term, const Word *rows, s
 {
     if (!read_tally(plan, term, rows, count, arena, values, error))
         return false;
-    if (term->expr->type.kind == TYPE_FLOAT && term->kind != TALLY_FLOAT_SUM) {
-        double *reals = ARENA_ARRAY(arena, double, count);
-        for (size_t row = 0; row < count; row++)
-            reals[row] = float_from_code(values->integers[row]);
-        values->reals = reals;
-    }
+    if (term->expr->type.kind == TYPE_FLOAT && term->kind != TALLY_FLOAT_SUM)
+        values->reals = codes_to_floats(arena, values->integers, count);
     values->type = term->expr->type;
     return true;
 }

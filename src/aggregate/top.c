@@ -145,11 +145,8 @@ bool top_narrow_rows(const Plan *plan, Word *rows, size_t *count, Arena *arena, 
     if (values.wide)
         return true;
     Codes codes = {values.integers, values.nulls};
-    if (values.type.kind == TYPE_FLOAT) {
-        codes.values = ARENA_ARRAY(arena, int64_t, *count);
-        for (size_t row = 0; row < *count; row++)
-            codes.values[row] = float_to_code(values.reals[row]);
-    }
+    if (values.type.kind == TYPE_FLOAT)
+        codes.values = codes_of_floats(arena, values.reals, *count);
     Leaders leaders = {ARENA_ARRAY(arena, int64_t, top->count), 0, top->count};
     offer_all(&leaders, top, codes, *count);
     if (!is_full(&leaders))

@@ -5,8 +5,11 @@
 
 typedef uint64_t Word;
 
+/* Flipping it makes a signed number sort as a word. */
+#define SIGN_BIT (UINT64_C(1) << 63)
+
 /* Set in the first word of every key, so that a row of zeros is no group. */
-#define KEY_MARK (UINT64_C(1) << 63)
+#define KEY_MARK SIGN_BIT
 
 /* Kernels prefetch for the row this far ahead, so an array of slots needs as much room after its end. */
 enum { LOOKAHEAD = 48 };

@@ -1,5 +1,7 @@
 #include "base/calendar.h"
 
+#include "base/cpu.h"
+
 #include <glib.h>
 
 /* Years are counted from March, so that the leap day ends them, in eras of 400 years. */
@@ -71,6 +73,24 @@ Grain grain_find(Slice name)
             return grain;
     }
     return GRAIN_NONE;
+}
+
+/* No vector instruction divides integers. The float's quotient is at most one off, and the remainder shows which way.
+ */
+VECTORIZED static void count_units(const int64_t *times_us, size_t count, int64_t unit_us, int64_t factor,
+                                   int64_t *restrict results)
+{
+    double inverse = 1 / (double)unit_us;
+    for (size_t row = 0; row < count; row++) {
+        int64_t units = (int64_t)((double)times_us[row] * inverse) - (times_us[row] < 0);
+        int64_t rest = (int64_t)((uint64_t)times_us[row] - (uint64_t)units * (uint64_t)unit_us);
+        results[row] = (int64_t)((uint64_t)(units + (rest >= unit_us) - (rest < 0)) * (uint64_t)factor);
+    }
+}
+
+void calendar_count_units(const int64_t *times_us, size_t count, int64_t unit_us, int64_t factor, int64_t *results)
+{
+    count_units(times_us, count, unit_us, factor, results);
 }
 
 int64_t calendar_floor(int64_t time_us, Grain grain)

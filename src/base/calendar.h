@@ -3,6 +3,7 @@
 
 #include "base/slice.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define SECOND_US INT64_C(1000000)
@@ -31,6 +32,9 @@ static inline int64_t floor_divide(int64_t dividend, int64_t positive_divisor)
 {
     return dividend / positive_divisor - (dividend % positive_divisor < 0);
 }
+
+/* Each time's number of whole units since 1970, times `factor`. A unit is at least a second. */
+void calendar_count_units(const int64_t *times_us, size_t count, int64_t unit_us, int64_t factor, int64_t *results);
 
 int64_t calendar_days(CivilDate date);
 CivilDate calendar_date(int64_t days);

@@ -17,6 +17,16 @@ static inline bool decimal_fits(Int128 units)
 /* Rounds half away from zero when the scale shrinks. False past 38 digits. */
 bool decimal_rescale(Int128 units, int from_scale, int to_scale, Int128 *result);
 
+static inline uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+{
+    while (b && a != 1) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 /* The nearest double. */
 double decimal_to_float(Int128 units, int scale);
 

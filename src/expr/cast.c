@@ -141,8 +141,7 @@ static bool cast_kernel(const Expr *call, const Batch *batch, const Operand *arg
         return multiply_by(call, batch, args, DAY_US, result);
     if (from.kind == TYPE_TIMESTAMP && to.kind == TYPE_DATE) {
         result->integers = ARENA_ARRAY(batch->scratch, int64_t, batch->count);
-        for (size_t row = 0; row < batch->count; row++)
-            result->integers[row] = floor_divide(values->integers[row], DAY_US);
+        calendar_count_units(values->integers, batch->count, DAY_US, 1, result->integers);
         return true;
     }
     if (type_is_exact(from) && to.kind == TYPE_FLOAT && !values->wide && from.scale <= 18) {

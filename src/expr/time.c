@@ -43,10 +43,14 @@ static bool truncate_kernel(const Expr *call, const Batch *batch, const Operand 
             floors[row] = calendar_floor(times[row] * DAY_US, call->grain) / DAY_US;
         return true;
     }
+    if (call->grain != GRAIN_NONE && call->grain <= GRAIN_DAY) {
+        int64_t length_us = calendar_add(0, call->grain, 1);
+        calendar_count_units(times, batch->count, length_us, length_us, floors);
+        return true;
+    }
     /* Rows mostly come in order of time, and the calendar is slow. */
     for (size_t row = 0; row < batch->count; row++) {
-        bool is_same_day =
-            row && call->grain > GRAIN_DAY && floor_divide(times[row], DAY_US) == floor_divide(times[row - 1], DAY_US);
+        bool is_same_day = row && floor_divide(times[row], DAY_US) == floor_divide(times[row - 1], DAY_US);
         floors[row] = is_same_day ? floors[row - 1] : calendar_floor(times[row], call->grain);
     }
     return true;

@@ -3,7 +3,7 @@
  * that reach below it are sorted. */
 #include "query/rows.h"
 
-#include "base/task.h"
+#include "aggregate/words.h"
 
 #include <stdlib.h>
 
@@ -14,8 +14,6 @@ enum {
     RECURSION_MAX = 64, /* past it, comparisons finish the range */
     TEXT_WORD_BYTES = 7,
 };
-
-#define SIGN_BIT (UINT64_C(1) << 63)
 
 typedef struct __attribute__((packed, aligned(4))) {
     uint64_t word;

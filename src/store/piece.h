@@ -3,6 +3,7 @@
  * A piece holds steps: (code - min) / stride. If it has both NULLs and codes, a bitmap of the NULLs comes first. */
 #pragma once
 
+#include "base/number.h"
 #include "store/table.h"
 
 typedef enum {
@@ -46,13 +47,3 @@ typedef struct {
 /* These return false if the bytes are not what the piece says. */
 bool piece_decode_codes(const PieceView *view, int64_t *codes, uint8_t *nulls);
 bool piece_decode_digits(const PieceView *view, const Bounds *bounds, uint32_t *digits);
-
-static inline uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
-{
-    while (b && a != 1) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}

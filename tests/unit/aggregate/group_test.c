@@ -131,7 +131,8 @@ static void add_lookup(Fixture *fixture)
     }
 }
 
-static Fixture *make_fixture(GRand *random, size_t row_count)
+/* Times are floored to the grain. */
+static Fixture *make_fixture_by(GRand *random, size_t row_count, Grain grain)
 {
     static const char *const names[] = {"few", "spread", "words", "huge", "reals", "id", "seen"};
     Fixture *fixture = ARENA_NEW(test_arena, Fixture, 1);
@@ -143,6 +144,8 @@ static Fixture *make_fixture(GRand *random, size_t row_count)
         fixture->model[field] = nullable_vector(fixture->fields[field].type, row_count);
         for (size_t row = 0; row < row_count; row++)
             vector_set(&fixture->model[field], row, random_value(random, field));
+        for (size_t row = 0; field == TIME && row < row_count; row++)
+            fixture->model[field].integers[row] = calendar_floor(fixture->model[field].integers[row], grain);
         cells[field] = encode(fixture, &fixture->model[field], row_count, &fixture->fields[field].dictionary);
     }
     add_lookup(fixture);
@@ -151,6 +154,11 @@ static Fixture *make_fixture(GRand *random, size_t row_count)
     runs[1] = write_rows(fixture, cells, STORED_COUNT, row_count / 3, row_count);
     fixture->flat = (Relation){fixture->fields, FIELD_COUNT, runs, 2, stored_fields, .held_count = STORED_COUNT};
     return fixture;
+}
+
+static Fixture *make_fixture(GRand *random, size_t row_count)
+{
+    return make_fixture_by(random, row_count, GRAIN_NONE);
 }
 
 static const Expr *resolve(void *context, const Expr *name, bool in_aggregate G_GNUC_UNUSED, Error *error G_GNUC_UNUSED)
@@ -375,6 +383,7 @@ static const char *const aggregate_lists[] = {
     "",
     "count(*)",
     "sum(spread)",
+    "count(*)|count(words)|sum(few)|sum(id)",
     "count(words)|min(few)|max(reals)|sum(reals)",
     "sum(huge)|min(huge)|max(huge)|max(huge * 3)",
     "sum(spread) filter (where colour = 'c2')|count(*) filter (where few > 0)",
@@ -446,7 +455,8 @@ static Relation roll_up(const Fixture *fixture, const char *keys, const char *ag
 
 TEST(rollups_give_what_the_rows_give)
 {
-    static const char *const held_filters[] = {"true", "few = 3", "words < 't2' and colour <> 'c0'", "id = 7"};
+    static const char *const held_filters[] = {"true", "few = 3", "words < 't2' and colour <> 'c0'", "id = 7",
+                                               "id < 30"};
     static const char *const held_keys[] = {"", "few", "size|words", "words|id", "id|words|few"};
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     const Fixture *fixture = make_fixture(random, 6000);
@@ -457,8 +467,25 @@ TEST(rollups_give_what_the_rows_give)
             assert_as_model(fixture, &scan, PICK(random, held_filters), PICK(random, held_keys),
                             aggregate_lists[i / 2]);
         assert_as_model(fixture, &scan, "true", "few", "min(words)|count(distinct size)");
-        ck_assert(!relation_gives(&rollup, tree(fixture, "sum(few)")));
+        ck_assert(!relation_gives(&rollup, tree(fixture, "sum(size)")));
     }
+}
+
+/* Sorted by time, a day's rows are a stretch. Some stretches have no row that passes, and some only NULLs. */
+TEST(stretches_of_a_sorted_rollup_add_up)
+{
+    static const char *const held_filters[] = {"true", "few > 0", "few is null or few < 0", "hour(seen) < 9",
+                                               "dayofweek(seen) < 4 and few <> 3"};
+    static const char *const held_keys[] = {"", "cast(seen as date)", "date_trunc('month', seen)|dayofweek(seen)"};
+    const char *aggregates =
+        "count(*)|count(id)|sum(spread)|sum(coalesce(spread * spread, 1))|sum(case when day(seen) > 5 then few end)";
+    g_autoptr(GRand) random = g_rand_new_with_seed(6);
+    const Fixture *fixture = make_fixture_by(random, 16000, GRAIN_HOUR);
+    Relation rollup = roll_up(fixture, "seen|few|id", aggregates, 1);
+    Scan scan = {.relation = &rollup, .task = test_task};
+    for (size_t i = 0; i < G_N_ELEMENTS(held_filters) * G_N_ELEMENTS(held_keys); i++)
+        assert_as_model(fixture, &scan, held_filters[i / G_N_ELEMENTS(held_keys)],
+                        held_keys[i % G_N_ELEMENTS(held_keys)], aggregates);
 }
 
 TEST(the_leaders_are_among_the_few_groups_that_top_keeps)

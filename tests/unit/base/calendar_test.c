@@ -61,3 +61,18 @@ TEST(impossible_times_are_refused)
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         ck_assert_msg(!period_parse(slice_of(texts[i]), &result), "%s", texts[i]);
 }
+
+TEST(units_are_counted_exactly_on_both_sides_of_each_edge)
+{
+    const int64_t units_us[] = {SECOND_US, MINUTE_US, HOUR_US, DAY_US};
+    for (size_t i = 0; i < G_N_ELEMENTS(units_us); i++) {
+        for (int64_t edge = 0; edge < INT64_MAX / units_us[i] / 2; edge += edge / 7 + 1) {
+            int64_t at_us = edge * units_us[i];
+            int64_t times_us[] = {at_us - 1, at_us, at_us + 1, -at_us - 1, -at_us, 1 - at_us}, counts[6];
+            calendar_count_units(times_us, 6, units_us[i], 1, counts);
+            for (size_t time = 0; time < 6; time++)
+                if (counts[time] != floor_divide(times_us[time], units_us[i]))
+                    ck_abort_msg("%" G_GINT64_FORMAT " is miscounted", times_us[time]);
+        }
+    }
+}
