@@ -1,10 +1,13 @@
 #include "base/task.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { BACKGROUND_NICENESS = 19, LOCK_WAIT_US = 10000 };
+enum { BACKGROUND_NICENESS = 3, BACKGROUND_SLICE_NS = 20000000 };
+enum { LOCK_WAIT_US = 10000, PAGE_BYTES = 4096, FAULTED_BYTES_MAX = 2 << 20 };
 
 struct Task {
     Budget *budget;
@@ -88,6 +91,17 @@ bool task_check(Task *task, Error *error)
     return true;
 }
 
+bool task_fault_in(Task *task, void *block, size_t bytes, Error *error)
+{
+    volatile char *pages = block;
+    for (size_t offset = 0; bytes > FAULTED_BYTES_MAX && offset < bytes; offset += PAGE_BYTES) {
+        if (offset % FAULTED_BYTES_MAX == 0 && !task_check(task, error))
+            return false;
+        __atomic_fetch_or(&pages[offset], 0, __ATOMIC_RELAXED); /* a read first would cost a fault of its own */
+    }
+    return true;
+}
+
 bool task_lock(Task *task, pthread_mutex_t *mutex, Error *error)
 {
     while (task_check(task, error)) {
@@ -99,7 +113,24 @@ bool task_lock(Task *task, pthread_mutex_t *mutex, Error *error)
     return false;
 }
 
+/* The kernel's struct sched_attr, which glibc long lacked. */
+typedef struct {
+    uint32_t bytes, policy;
+    uint64_t flags;
+    int32_t niceness;
+    uint32_t priority;
+    uint64_t slice_ns, deadline_ns, period_ns;
+} Scheduling;
+
+/* Three steps of niceness halve a thread's share, where many more would starve it on a busy host. What lets a query
+ * in at once is the long slice: since Linux 6.12, a thread that wakes with a shorter one goes first. */
 void task_enter_background(void)
 {
-    setpriority(PRIO_PROCESS, (id_t)gettid(), BACKGROUND_NICENESS);
+    Scheduling scheduling = {
+        .bytes = sizeof scheduling,
+        .policy = (uint32_t)sched_getscheduler(0),
+        .niceness = getpriority(PRIO_PROCESS, (id_t)getpid()) + BACKGROUND_NICENESS,
+        .slice_ns = BACKGROUND_SLICE_NS,
+    };
+    syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }

@@ -40,6 +40,10 @@ static inline bool task_check_at(Task *task, size_t turn, Error *error)
     return G_LIKELY(turn % (1 << 14)) || task_check(task, error);
 }
 
+/* Has the kernel supply a fresh block's pages, with checks in between. For a loop that scatters its writes, and would
+ * otherwise wait for all of them within its first few turns. */
+bool task_fault_in(Task *task, void *block, size_t bytes, Error *error);
+
 /* Takes a mutex under which another task may work for long, unless this task stops first. */
 bool task_lock(Task *task, pthread_mutex_t *mutex, Error *error);
 

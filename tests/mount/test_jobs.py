@@ -85,6 +85,19 @@ class Queues(SlowTest):
         self.assertIn(f"rows: {FEW_ROWS}", (cubes / "good/status").read_text())
         self.assertEqual((cubes / "edited/cube.ini").read_text(), "# mine\n")
 
+    def test_a_job_runs_a_little_below_the_daemons_priority(self):
+        self.prepare(1, rows=FEW_ROWS)
+        daemon = self.enterContext(self.box.mount_in_foreground())
+        self.addCleanup(daemon.terminate)
+
+        def niceness():
+            threads = Path(f"/proc/{daemon.pid}/task").glob("*/stat")
+            return {int(thread.read_text().rpartition(")")[2].split()[16]) - os.nice(0) for thread in threads}
+
+        with self.hold_builds():
+            self.command("build slow nowait")
+            wait_until(lambda: niceness() == {0, min(3, 19 - os.nice(0))}, "the job's thread has lowered its own")
+
     def test_a_query_is_cancelled_by_its_id_or_by_its_timeout(self):
         self.prepare(ENDLESS)
         self.box.mount()

@@ -68,13 +68,13 @@ class Branches:
             self.mount(ENDLESS, f"shutdown.deadline = {deadline}")
             writer, reader = self.start_build(), self.start_query()
             self.shut_down()
-            # On a busy machine the build's threads, which have the lowest priority, may outlast the deadline.
             status = self.daemon.wait(timeout=100)
             self.assertIn(status, (0, 1))
             self.assert_gone(status)
             complaints = [process.communicate(timeout=60)[1] for process in (reader, writer)]
-            if all(CANCELLED in complaint for complaint in complaints):
+            if status == 0:
                 break
+        self.assertEqual(status, 0)
         self.assertEqual([CANCELLED in complaint for complaint in complaints], [True, True], complaints)
         self.assert_slow_cube_is_empty_and_clean()
 
