@@ -191,6 +191,12 @@ int tree_access(Call *call, int mask)
     return is_folder ? check_folder(call) : 0;
 }
 
+/* Root asks for a shutdown through the open top folder, whoever has mounted. That gives it no right to list it. */
+static bool is_root_at_top(const Call *call)
+{
+    return call->uid == 0 && node_id(call->fs, call->node) == FUSE_ROOT_ID;
+}
+
 static int fill_listing(Folder *folder, fuse_req_t req)
 {
     Listing listing = {.req = req, .bytes = g_byte_array_set_size(folder->listing, 0)};
@@ -198,6 +204,8 @@ static int fill_listing(Folder *folder, fuse_req_t req)
     listing_add(&listing, "..", S_IFDIR);
     Call call;
     int failure = call_begin(&call, req, node_id(folder->handle.fs, folder->handle.node), NULL);
+    if (!failure && is_root_at_top(&call))
+        failure = check_folder(&call);
     if (!failure && behaviour_of(&call)->list)
         failure = behaviour_of(&call)->list(&call, &listing);
     call_end(&call);
@@ -222,7 +230,7 @@ static void close_folder(Handle *handle, G_GNUC_UNUSED bool abandoned)
 int tree_open_folder(Call *call, struct fuse_file_info *file)
 {
     static const HandleClass class = {.bytes = sizeof(Folder), .read = read_folder, .close = close_folder};
-    int failure = check_folder(call);
+    int failure = is_root_at_top(call) ? 0 : check_folder(call);
     if (failure)
         return failure;
     Folder *folder = handle_new(call, &class, file);

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import unittest
+from pathlib import Path
 
 from harness import MountTest, is_mounted, wait_until
 
@@ -108,3 +109,31 @@ class Commands(MountTest):
             echo build c > $MNT/control; cat $MNT/cubes/c/query/total.csv; findmnt -no FSTYPE,VFS-OPTIONS $MNT"""
         output = self.box.run("unshare", "--mount", "bash", "-e", "-c", script).stdout
         self.assertRegex(output, r"^v\n3\nfuse.cuboidfs +rw,nosuid,nodev")
+
+    @unittest.skipUnless(os.geteuid() == 0, "mount(8) needs root")
+    def test_a_daemon_without_privileges_serves_and_lets_root_unmount_it(self):
+        self.box.mnt.mkdir()
+        self.box.write(".cuboidfs/cubes/c/data/lock", "")
+        self.box.run("chown", "-R", "nobody", self.box.store)
+        options = "setuid=nobody,drop_privileges,nosuid,nodev,allow_other"
+        (self.box.root / "fstab").write_text(f"{self.box.store} {self.box.mnt} fuse.cuboidfs {options} 0 0\n")
+        script = f"""mount -t tmpfs none /usr/local/bin; cp {shutil.which("cuboidfs")} /usr/local/bin
+            as_user() {{ setpriv --reuid nobody --regid nogroup --clear-groups sh -c "$1"; }}
+            mount --fstab fstab $MNT
+            as_user 'echo build c > mnt/control; cat mnt/cubes/c/query/total.csv'
+            if python3 -c 'import os; os.listdir("mnt")' 2> /dev/null; then echo root may list; fi
+            exec 3< store/.cuboidfs/cubes/c/data/lock; flock 3
+            as_user 'echo refresh c nowait > mnt/control'
+            cuboidfs unmount mnt 3<&- & unmount=$!
+            while as_user 'cat mnt/cubes/c/query/total.csv' > /dev/null 2> refusal; do sleep 0.01; done
+            cat refusal; flock -u 3; wait $unmount; findmnt $MNT || tail -1 store/.cuboidfs/jobs/2.log"""
+        output = self.box.run("unshare", "--mount", "bash", "-e", "-c", script).stdout
+        self.assertRegex(output, rf"^v\n3\n.*{os.strerror(errno.ESHUTDOWN)}\n.* done after ")
+
+    @unittest.skipUnless(shutil.which("systemd-analyze"), "needs systemd")
+    def test_systemd_accepts_the_unit(self):
+        template = (Path(__file__).resolve().parents[2] / "etc/cuboidfs.service.in").read_text()
+        unit = self.box.write(
+            "cuboidfs.service", template.replace("@bindir@", os.path.dirname(shutil.which("cuboidfs")))
+        )
+        self.assertNotIn("cuboidfs", self.box.run("systemd-analyze", "verify", "--man=no", unit).stderr)
