@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #define DAY_MS (DAY_US / 1000)
+#define DURATION_MAX_MS (1000 * 366 * DAY_MS)
 #define QUANTITY_MAX 4e18
 
 enum { COUNT_MAX = 1024, MEMORY_MIN_BYTES = 1 << 20 };
@@ -88,8 +89,18 @@ static bool parse_memory(Arena *arena, const char *text, void *member, Error *er
 static bool parse_duration(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
 {
     static const Word units[] = {TIME_UNITS, {"m", 60000}, {"", 1000}, {0}};
-    return (read_quantity(text, units, member) && *(int64_t *)member < 1000 * 366 * DAY_MS) ||
+    return (read_quantity(text, units, member) && *(int64_t *)member < DURATION_MAX_MS) ||
            expected(error, "a time such as 500ms, 10s, 5m, 2h or 7d", text);
+}
+
+/* 0 is at once, as Impala has it, but `none` still means no limit. */
+static bool parse_deadline(Arena *arena, const char *text, void *member, Error *error)
+{
+    if (!parse_duration(arena, text, member, error))
+        return false;
+    if (g_ascii_isalpha(*text))
+        *(int64_t *)member = DURATION_MAX_MS;
+    return true;
 }
 
 /* "6m" or "30", if misread, would delete rows. */
@@ -126,46 +137,30 @@ static bool parse_bool(G_GNUC_UNUSED Arena *arena, const char *text, void *membe
     return ini_parse_bool(text, member) || expected(error, "true or false", text);
 }
 
-static bool parse_algorithm(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
+/* The member is an enum. `listed` names the words for the error. */
+static bool parse_choice(const Word *words, const char *listed, const char *text, void *member, Error *error)
 {
-    static const Word words[] = {{"auto", ALGORITHM_AUTO}, {"layer", ALGORITHM_LAYER}, {"inmem", ALGORITHM_INMEM}, {0}};
     int64_t value;
     if (!find_word(words, text, &value))
-        return expected(error, "auto, layer or inmem", text);
-    *(BuildAlgorithm *)member = (BuildAlgorithm)value;
+        return expected(error, listed, text);
+    *(int *)member = (int)value;
     return true;
 }
 
-static bool parse_engine(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
-{
-    static const Word words[] = {{"local", ENGINE_LOCAL}, {"spark", ENGINE_SPARK}, {0}};
-    int64_t value;
-    if (!find_word(words, text, &value))
-        return expected(error, "local or spark", text);
-    *(BuildEngine *)member = (BuildEngine)value;
-    return true;
-}
+#define CHOICE_PARSER(name, listed, ...) \
+    static bool name(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error) \
+    { \
+        return parse_choice((const Word[]){__VA_ARGS__, {0}}, listed, text, member, error); \
+    }
 
-static bool parse_period(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
-{
-    static const Word words[] = {{"auto", GRAIN_NONE},   {"hour", GRAIN_HOUR}, {"day", GRAIN_DAY},
-                                 {"month", GRAIN_MONTH}, {"year", GRAIN_YEAR}, {0}};
-    int64_t value;
-    if (!find_word(words, text, &value))
-        return expected(error, "auto, hour, day, month or year", text);
-    *(Grain *)member = (Grain)value;
-    return true;
-}
-
-static bool parse_lock(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
-{
-    static const Word words[] = {{"file", LOCK_KIND_FILE}, {"zookeeper", LOCK_KIND_ZOOKEEPER}, {0}};
-    int64_t value;
-    if (!find_word(words, text, &value))
-        return expected(error, "file or zookeeper", text);
-    *(LockKind *)member = (LockKind)value;
-    return true;
-}
+/* clang-format off */
+CHOICE_PARSER(parse_algorithm, "auto, layer or inmem",
+              {"auto", ALGORITHM_AUTO}, {"layer", ALGORITHM_LAYER}, {"inmem", ALGORITHM_INMEM})
+CHOICE_PARSER(parse_engine, "local or spark", {"local", ENGINE_LOCAL}, {"spark", ENGINE_SPARK})
+CHOICE_PARSER(parse_period, "auto, hour, day, month or year",
+              {"auto", GRAIN_NONE}, {"hour", GRAIN_HOUR}, {"day", GRAIN_DAY}, {"month", GRAIN_MONTH}, {"year", GRAIN_YEAR})
+CHOICE_PARSER(parse_lock, "file or zookeeper", {"file", LOCK_KIND_FILE}, {"zookeeper", LOCK_KIND_ZOOKEEPER})
+/* clang-format on */
 
 static bool parse_codec(G_GNUC_UNUSED Arena *arena, const char *text, void *member, Error *error)
 {
@@ -286,7 +281,7 @@ const SettingRow setting_rows[] = {
      "true uses STARTTLS where it is offered, and never logs in without it."},
     {"mail.ca_file", parse_text, AT(mail.ca_file), "", SETTING_GLOBAL,
      "Certificates to trust in place of the host's."},
-    {"shutdown.deadline", parse_duration, AT(shutdown.deadline_ms), "10s", SETTING_GLOBAL,
+    {"shutdown.deadline", parse_deadline, AT(shutdown.deadline_ms), "10s", SETTING_GLOBAL,
      "The daemon exits this long after it is told to, whatever still runs."},
     {"shutdown.query_cancel_period", parse_duration, AT(shutdown.query_cancel_period_ms), "60s", SETTING_GLOBAL,
      "Running work is cancelled this long before the deadline, but at most 20% of it. 0 never cancels."},

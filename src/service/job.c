@@ -10,6 +10,8 @@
 
 #include <syslog.h>
 
+/* For what no signal tells: other engines' jobs, settings and a shutdown. */
+#define QUEUE_POLL_US (SECOND_US / 10)
 #define RECORD_PERIOD_US SECOND_US
 
 /* Its thread frees it. `job` and `file` need the jobs' lock. */
@@ -43,14 +45,23 @@ static bool is_still_mine(const OwnJob *own)
     return false;
 }
 
+static void recount_slots(OwnJob *own)
+{
+    g_autoptr(View) view = entry_view(own->entry, VIEW_NOW);
+    Queues *queues = &own->job->queues;
+    queues->build.slots = settings_queue_jobs(view->settings, queues->build.name);
+    queues->source.slots = settings_queue_jobs(view->settings, queues->source.name);
+}
+
 static bool wait_for_turn(OwnJob *own, Error *error)
 {
     Jobs *jobs = own->jobs;
     LOCK_SCOPE(&jobs->lock);
     while (!job_has_turn(jobs, own->job, own->job->queues)) {
-        condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + JOB_POLL_US);
+        condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + QUEUE_POLL_US);
         if (!task_check(own->work.task, error) || !store_check_open(jobs->store, error))
             return false;
+        recount_slots(own);
     }
     if (!is_still_mine(own))
         return task_check(own->work.task, error);
@@ -231,4 +242,5 @@ void job_stop(Jobs *jobs, Job *job)
         task_cancel(job->own->work.task);
     else
         file_save(path, "", 0, &ignored);
+    pthread_cond_broadcast(&jobs->changed);
 }

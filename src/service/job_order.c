@@ -7,6 +7,7 @@
 #include "service/watcher.h"
 #include "service/work.h"
 
+#define POLL_US (SECOND_US / 100)
 #define SHOW_PERIOD_US (SECOND_US / 10)
 /* How long a cancelled job is waited for: in the last phase of a shutdown, and otherwise. */
 #define LAST_WAIT_US (SECOND_US / 10)
@@ -85,11 +86,12 @@ static bool follow(const CuboidfsRequest *request, Jobs *jobs, Job *job, Error *
     for (int64_t shown_us = g_get_monotonic_time(); !job_is_over(&job->record);) {
         if (!is_still_wanted(request, job, error))
             return false;
-        condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + JOB_POLL_US);
+        condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + POLL_US);
         if (job_is_over(&job->record) || g_get_monotonic_time() - shown_us < SHOW_PERIOD_US)
             continue;
         shown_us = g_get_monotonic_time();
-        jobs_load(jobs);
+        if (shown_us - jobs->loaded_us >= SHOW_PERIOD_US) /* many may wait, and one look serves them all */
+            jobs_load(jobs);
         if (request->show_progress)
             show_progress(request, jobs, &job->record);
     }
@@ -102,7 +104,7 @@ static void stop_and_wait(Jobs *jobs, Job *job)
     int64_t until_us = g_get_monotonic_time() + (jobs->store->cancelling_since_us ? LAST_WAIT_US : CANCEL_WAIT_US);
     job_stop(jobs, job);
     while (!job_is_over(&job->record) && g_get_monotonic_time() < until_us) {
-        condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + JOB_POLL_US);
+        condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + POLL_US);
         jobs_load(jobs);
     }
 }

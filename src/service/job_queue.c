@@ -33,7 +33,7 @@ static bool waits_in(const Queues *queues, const char *name)
 static bool has_slot(const Jobs *jobs, const Job *job, const Queue *queue)
 {
     unsigned taken = 0;
-    for (unsigned i = 0; *queue->name && i < jobs->all->len; i++) {
+    for (unsigned i = 0; *queue->name && i < jobs->all->len && taken < queue->slots; i++) {
         const Job *other = jobs->all->pdata[i];
         if (other->own && waits_in(&other->queues, queue->name))
             taken += other->record.state == JOB_RUNNING ||

@@ -105,6 +105,7 @@ void jobs_load(Jobs *jobs)
             job_follow_foreign(jobs, job);
     }
     prune(jobs);
+    jobs->loaded_us = g_get_monotonic_time();
 }
 
 File *jobs_add(Jobs *jobs, const JobRecord *record, Job **job, Error *error)

@@ -3,8 +3,6 @@
 
 #include "service/job.h"
 
-#define JOB_POLL_US (SECOND_US / 100)
-
 typedef struct OwnJob OwnJob;
 
 typedef struct {
@@ -32,7 +30,7 @@ struct Jobs {
     pthread_mutex_t lock; /* guards all of it, each Job included */
     pthread_cond_t changed;
     GPtrArray *all; /* by id */
-    int64_t last_id;
+    int64_t last_id, loaded_us;
     bool is_loaded;
 };
 

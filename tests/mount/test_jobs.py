@@ -51,12 +51,22 @@ class Queues(SlowTest):
         self.command("build slow nowait")
         self.wait_for("running", "queued", "done", "queued", "queued")
 
-        self.box.write("cubes/c/override.ini", "queue.default.jobs = 3")
         self.command("cancel 3")
+        self.box.write("cubes/c/override.ini", "queue.default.jobs = 3")
         self.command("build c")
         self.command("cancel slow")
         self.wait_for("cancelled", "cancelled", "done", "done", "cancelled", "done")
         self.assertIn("state: empty", (self.box.mnt / "cubes/slow/status").read_text())
+
+    def test_more_slots_let_a_waiting_job_start(self):
+        self.prepare(1, rows=FEW_ROWS)
+        self.box.mount()
+        with self.hold_builds():
+            self.command("build slow nowait")
+            self.command("build c nowait")
+            self.wait_for("running", "queued")
+            self.box.write("config.ini", "queue.default.jobs = 2")
+            self.wait_for("running", "done")
 
     def test_the_last_build_answers_while_a_changed_definition_is_built(self):
         self.prepare(1, rows=FEW_ROWS)

@@ -31,6 +31,12 @@ static void assert_shows(const char *text, const char *part)
     ck_assert_msg(strstr(text, part), "no \"%s\"", part);
 }
 
+TEST(a_deadline_of_none_is_not_at_once)
+{
+    ck_assert_int_eq(read_settings("shutdown.deadline = 0", "")->shutdown.deadline_ms, 0);
+    ck_assert_int_gt(read_settings("shutdown.deadline = none", "")->shutdown.deadline_ms, 365 * DAY_US / 1000);
+}
+
 TEST(defaults)
 {
     const Settings *settings = read_settings("", "");
