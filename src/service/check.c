@@ -1,6 +1,7 @@
 /* Verifying a whole store. */
 #include "service/access.h"
 #include "service/run.h"
+#include "service/sealed.h"
 
 typedef struct {
     void (*report)(void *context, const CuboidfsError *fault);
@@ -31,6 +32,19 @@ static bool check_cube(CuboidfsRequest *request, const char *name, Check *check,
     return is_read || error->code != ERROR_CANCELLED;
 }
 
+/* The last valid versions, and the records of guests' edits. */
+static void check_texts(const char *folder, const char *name, Check *check)
+{
+    Error error;
+    g_autofree char *path = g_build_filename(folder, name, NULL), *text = NULL;
+    g_auto(GStrv) names = folder_names(path);
+    for (char **below = names; *below; below++)
+        check_texts(path, *below, check);
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_has_suffix(name, ".editing") &&
+        !g_str_has_suffix(name, ".tmp") && !sealed_load(path, &text, &error))
+        note_damage(check, NULL, &error);
+}
+
 /* It goes by the data, since a cube's rows outlive its folder in cubes/. */
 bool cuboidfs_check(CuboidfsRequest *request, void (*report)(void *context, const CuboidfsError *fault), void *context,
                     CuboidfsError *error)
@@ -43,6 +57,8 @@ bool cuboidfs_check(CuboidfsRequest *request, void (*report)(void *context, cons
     for (char **name = names; *name; name++)
         if (!check_cube(request, *name, &check, error))
             return false;
+    check_texts(request->store->data_path, "valid", &check);
+    check_texts(request->store->data_path, "guests", &check);
     if (!check.fault_count)
         return true;
     error_set(error, ERROR_DAMAGED, "%u damaged %s", check.fault_count, check.fault_count == 1 ? "file" : "files");

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "config/ini.h"
 #include "service/guest.h"
+#include "service/sealed.h"
 #include "service/watcher.h"
 
 #include <errno.h>
@@ -108,13 +109,16 @@ static bool set_fault(Document *document, Error *fault)
     return is_new;
 }
 
-/* No version is judged without it, since it says what a guest must leave as it is. */
+/* A damaged one is given up, unless it alone can say what a guest had to leave as it was. */
 static bool read_kept(Document *document, Error *error)
 {
     if (document->has_read_kept)
         return true;
-    if (!text_file_load(document->kept_path, &document->kept, error))
-        return error_hint(error, "if \"%s\" is damaged, remove it", document->kept_path);
+    if (!sealed_load(document->kept_path, &document->kept, error)) {
+        if (error->code != ERROR_DAMAGED || guest_has_written(document))
+            return false;
+        document->awaits_saving = !document->store->options.read_only;
+    }
     document->seen = g_strdup(document->kept);
     document->has_read_kept = true;
     return true;
@@ -124,7 +128,7 @@ static bool save_kept(const Document *document)
 {
     Error ignored;
     document_sync(document);
-    if (!text_file_save(document->kept_path, document->kept, &ignored))
+    if (!sealed_save(document->kept_path, document->kept, &ignored))
         return false;
     if (!document->fault && !document->awaits_keeping)
         guest_forget(document);

@@ -1,6 +1,7 @@
 #include "service/guest.h"
 
 #include "base/file_lock.h"
+#include "service/sealed.h"
 
 #include <stdlib.h>
 
@@ -85,7 +86,7 @@ static void record_text(const Document *document, const char *text_before)
     bool is_changed = g_strcmp0(text, text_before) != 0;
     if (is_changed)
         document_sync(document);
-    if (text && (!is_changed || text_file_save(record, text, &ignored)))
+    if (text && (!is_changed || sealed_save(record, text, &ignored)))
         file_remove(flag, &ignored);
 }
 
@@ -106,10 +107,16 @@ static char *guest_text(const Document *document, const char *text)
     g_autofree char *record = record_path(document, ""), *flag = flag_path(document);
     char *recorded = NULL;
     if (!g_file_test(flag, G_FILE_TEST_EXISTS))
-        return text_file_load(record, &recorded, &ignored) ? recorded : g_strdup(text);
+        return sealed_load(record, &recorded, &ignored) ? recorded : g_strdup(text);
     if (!document->store->options.read_only)
         record_text(document, NULL);
     return g_strdup(text);
+}
+
+bool guest_has_written(const Document *document)
+{
+    g_autofree char *theirs = guest_text(document, "");
+    return theirs != NULL;
 }
 
 void guest_forget(const Document *document)
@@ -172,12 +179,12 @@ static bool is_owners(const SourceSpec *source, const Definition *trusted, const
 static bool note_path(const Entry *entry, const char *path, Error *error)
 {
     g_autofree char *file = paths_path(entry), *known = NULL;
-    if (!text_file_load(file, &known, error))
+    if (!sealed_load(file, &known, error))
         return false;
     g_auto(GStrv) paths = g_strsplit(known ? known : "", "\n", -1);
     g_autofree char *all = g_strconcat(path, "\n", known, NULL);
     return g_strv_contains((const char *const *)paths, path) || entry->store->options.read_only ||
-           text_file_save(file, all, error);
+           sealed_save(file, all, error);
 }
 
 static bool judge_new_source(const Entry *entry, const Definition *definition, const SourceSpec *source, Error *error)
@@ -225,7 +232,7 @@ bool guest_confine(const Entry *entry, const Settings *settings, Arena *arena, B
 {
     g_autofree char *file = paths_path(entry), *known = NULL;
     site->confined_paths = site->roots = NULL;
-    if (!text_file_load(file, &known, error))
+    if (!sealed_load(file, &known, error))
         return false;
     if (!known)
         return true;

@@ -12,7 +12,8 @@
 /* Until `hold` is closed, no guest's edit is under way in any process. It is NULL for a store that has no data. */
 bool guests_hold_off(const CuboidfsStore *store, File **hold, Error *error);
 
-/* Call these three while guests are held off. */
+/* Call these four while guests are held off. */
+bool guest_has_written(const Document *document);
 bool guest_judge_settings(const Document *document, const char *text, Error *error);
 bool guest_judge_definition(Entry *entry, const char *text, const Definition *definition, Error *error);
 /* The file's text has passed, and is the last valid version now. */
