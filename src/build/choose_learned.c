@@ -167,6 +167,8 @@ static size_t find_server(Learning *learning, const Wish *wish, bool *is_good)
         /* The planner may drop its own at any build, and a saved query's must stay. */
         bool may_go =
             wish->shape.origin == CUBOID_SAVED && shape->origin != CUBOID_SAVED && shape->origin != CUBOID_DECLARED;
+        /* Saved queries are served first, so none needs it any more. */
+        may_go |= wish->shape.origin != CUBOID_SAVED && shape->origin == CUBOID_SAVED && !learning->is_used[i];
         if (may_go || !shape_gives(learning->stage, shape, &wish->shape))
             continue;
         bool is_well = serves_well(learning, shape, wish);

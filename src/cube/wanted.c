@@ -1,9 +1,13 @@
 #include "cube/wanted.h"
 
+#include "base/file.h"
 #include "base/lock.h"
+#include "cube/record.h"
+
+#include <xxhash.h>
 
 /* Each half of the log holds this many shapes. When the newer is full, the older is forgotten. */
-enum { WANTED_HALF_MAX = 512 };
+enum { WANTED_HALF_MAX = 512, WANTED_FILE_BYTES_MAX = 16 << 20 };
 
 /* A shape is kept as one text: an item for each field and aggregate, led by its tag and ended by the separator. */
 enum { TAG_GROUPED = 'g', TAG_RANGED = 'r', TAG_PICKED = 'p', TAG_AGGREGATE = 'a' };
@@ -18,6 +22,7 @@ typedef struct {
 struct WantedLog {
     pthread_mutex_t lock;
     GHashTable *newer, *older; /* from a shape to its Tally */
+    bool has_news;
 };
 
 typedef struct {
@@ -36,7 +41,7 @@ static GHashTable *half_new(void)
 WantedLog *wanted_log_new(void)
 {
     WantedLog *log = g_new(WantedLog, 1);
-    *log = (WantedLog){PTHREAD_MUTEX_INITIALIZER, half_new(), half_new()};
+    *log = (WantedLog){PTHREAD_MUTEX_INITIALIZER, half_new(), half_new(), false};
     return log;
 }
 
@@ -147,7 +152,7 @@ static void add_item(GString *shape, char tag, const char *text)
     g_string_append(shape, ITEM_END);
 }
 
-static void count_shape(WantedLog *log, const char *shape, Tally seen)
+static void count_shape(WantedLog *log, const char *shape, Tally seen, uint64_t count)
 {
     LOCK_SCOPE(&log->lock);
     Tally *tally = g_hash_table_lookup(log->newer, shape);
@@ -162,7 +167,8 @@ static void count_shape(WantedLog *log, const char *shape, Tally seen)
         g_hash_table_remove(log->older, shape);
         g_hash_table_insert(log->newer, g_strdup(shape), tally);
     }
-    tally->count++;
+    tally->count += count;
+    log->has_news = true;
 }
 
 void wanted_note(WantedLog *log, const Cube *cube, const Expr *filter, const Expr *const *keys, size_t key_count,
@@ -186,7 +192,7 @@ void wanted_note(WantedLog *log, const Cube *cube, const Expr *filter, const Exp
     }
     for (size_t i = 0; i < aggregate_count; i++)
         add_item(shape, TAG_AGGREGATE, expr_text(arena, aggregates[i]));
-    count_shape(log, shape->str, survey.tally);
+    count_shape(log, shape->str, survey.tally, 1);
 }
 
 static const char *const *items_tagged(Arena *arena, char **items, char tag)
@@ -238,4 +244,73 @@ const WantedCuboid *wanted_list(Arena *arena, WantedLog *log, size_t *count)
                                  entry.tally->count};
     }
     return list;
+}
+
+/* The file is a checksum, then a SavedLog. */
+typedef struct {
+    const char *shape, *time_zone;
+    Grain time_grain;
+    uint64_t count;
+} SavedShape;
+
+typedef struct {
+    Arena *arena;
+    SavedShape *shapes; /* the older half first */
+    size_t count;
+} SavedLog;
+
+/* clang-format off */
+static const RecordType shape_record = RECORD_TYPE(SavedShape,
+    RECORD_TEXT(SavedShape, shape),
+    RECORD_TEXT(SavedShape, time_zone),
+    RECORD_NUMBER(SavedShape, time_grain),
+    RECORD_NUMBER(SavedShape, count),
+);
+/* clang-format on */
+static const RecordType log_record = RECORD_TYPE(SavedLog, RECORD_LIST(SavedLog, shapes, count, shape_record));
+
+void wanted_log_load(WantedLog *log, const char *path)
+{
+    Error ignored;
+    size_t length = 0;
+    uint64_t checksum = 0;
+    g_autofree char *bytes = file_load(path, WANTED_FILE_BYTES_MAX, &length, &ignored);
+    if (!bytes || length < sizeof checksum)
+        return;
+    memcpy(&checksum, bytes, sizeof checksum);
+    Slice content = {bytes + sizeof checksum, length - sizeof checksum};
+    g_autoptr(Arena) arena = arena_new(NULL);
+    const SavedLog *saved = XXH3_64bits(content.data, content.length) == checksum
+                                ? record_decode(arena, &log_record, content, &ignored)
+                                : NULL;
+    for (size_t i = 0; saved && i < saved->count; i++) {
+        SavedShape shape = saved->shapes[i];
+        Tally tally = {shape.time_grain, shape.time_zone ? zone_find(shape.time_zone, &ignored) : NULL, 0};
+        count_shape(log, shape.shape, tally, shape.count);
+    }
+    log->has_news = false;
+}
+
+static void add_saved(void *shape, void *tally, void *context)
+{
+    SavedLog *saved = context;
+    const Tally *seen = tally;
+    ARENA_PUSH(saved->arena, saved->shapes, saved->count,
+               (SavedShape){shape, seen->time_zone ? zone_name(seen->time_zone) : NULL, seen->time_grain, seen->count});
+}
+
+bool wanted_log_save(WantedLog *log, const char *path, Error *error)
+{
+    LOCK_SCOPE(&log->lock);
+    if (!log->has_news)
+        return true;
+    g_autoptr(Arena) arena = arena_new(NULL);
+    SavedLog saved = {.arena = arena};
+    g_hash_table_foreach(log->older, add_saved, &saved);
+    g_hash_table_foreach(log->newer, add_saved, &saved);
+    Slice content = record_encode(arena, &log_record, &saved);
+    uint64_t checksum = XXH3_64bits(content.data, content.length);
+    char *bytes = arena_alloc(arena, sizeof checksum + content.length);
+    memcpy(mempcpy(bytes, &checksum, sizeof checksum), content.data, content.length);
+    return file_save(path, bytes, sizeof checksum + content.length, error);
 }

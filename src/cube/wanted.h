@@ -21,6 +21,11 @@ WantedLog *wanted_log_new(void);
 void wanted_log_free(WantedLog *log);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WantedLog, wanted_log_free)
 
+/* Adds what wanted_log_save left there. It only guides `optimize`, so a missing or damaged file counts as empty. */
+void wanted_log_load(WantedLog *log, const char *path);
+/* Unless nothing was noted since it was made or loaded. */
+bool wanted_log_save(WantedLog *log, const char *path, Error *error);
+
 /* Notes a group-by over the cube's fields, whether a cuboid serves it or not. `filter` may be NULL, and leaves out
  * the cube's row_filter. Does nothing if `log` is NULL. */
 void wanted_note(WantedLog *log, const Cube *cube, const Expr *filter, const Expr *const *keys, size_t key_count,

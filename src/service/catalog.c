@@ -56,13 +56,25 @@ static Entry *entry_new(CuboidfsStore *store, const char *name)
     entry->ingest_path = catalog_data_path(store, name, "ingest");
     entry->folder = folder_new(data, store->budget);
     entry->wanted = wanted_log_new();
+    g_autofree char *wanted = catalog_data_path(store, name, "wanted");
+    if (store->options.serve)
+        wanted_log_load(entry->wanted, wanted);
     entry->has_backlog = ingest_is_pending(entry->ingest_path);
     return entry;
+}
+
+static void save_wanted(const Entry *entry)
+{
+    Error ignored; /* `optimize` then knows of fewer queries */
+    g_autofree char *path = catalog_data_path(entry->store, entry->name, "wanted");
+    wanted_log_save(entry->wanted, path, &ignored);
 }
 
 static void entry_free(void *pointer)
 {
     Entry *entry = pointer;
+    if (entry->name && entry->store->options.serve && !entry->store->options.read_only)
+        save_wanted(entry);
     view_unref(entry->view);
     for (EditableFile file = 0; file < FILE_COUNT; file++)
         document_close(&entry->documents[file]);
