@@ -220,6 +220,9 @@ static char *write_draft(const Draft *draft, const SourceSpec *spec)
     if (spec->header == HEADER_ABSENT)
         g_string_append(
             out, "# The first row looks like data. To name the columns, add: columns = a, b, ...\nheader = false\n");
+    if (spec->bad_rows == BAD_ROWS_REJECT)
+        g_string_append(
+            out, "# The last row holds totals. This leaves it out, and rejects.csv lists it.\nbad_rows = reject\n");
     write_columns(draft, out);
     write_time(draft, out);
     g_string_append_printf(out, "\n[dimensions]\n# What to filter and group by: a column, or NAME = EXPRESSION.\n%s",
@@ -262,6 +265,10 @@ static bool settle_doubt(SourceSpec *spec, const Error *error)
 {
     if (!spec->encoding && strstr(error->hint, "set encoding, for example")) {
         spec->encoding = GUESSED_ENCODING;
+        return true;
+    }
+    if (spec->bad_rows == BAD_ROWS_FAIL && strstr(error->message, "holds totals")) {
+        spec->bad_rows = BAD_ROWS_REJECT;
         return true;
     }
     if (spec->header == HEADER_AUTO && strstr(error->hint, "header = false")) {

@@ -4,8 +4,6 @@
 #include "source/pieces.h"
 #include "source/postgres.h"
 
-static const char *const total_words[] = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt", NULL};
-
 /* What lies between the cell's outer quotes; no data if it has none. */
 static Slice quoted_part(Slice cell)
 {
@@ -130,32 +128,6 @@ static void check_lines(const Input *input, Chunk *chunk, Strip *strip, size_t r
     }
 }
 
-static bool starts_with_total(const Chunk *chunk, size_t record)
-{
-    return cell_is_any_word(cell_trim(csv_unquote(chunk->arena, csv_cell(&chunk->scan, record, 0))), total_words);
-}
-
-/* A spreadsheet's last row of totals would count everything twice. Among other such rows it is a category. */
-static void check_totals(const Input *input, const Chunk *chunk, Strip *strip, size_t row)
-{
-    const Scan *scan = &chunk->scan;
-    size_t record = strip->records[row];
-    if (!starts_with_total(chunk, record))
-        return;
-    for (size_t other = 0; other < scan->record_count; other++) {
-        if (other < record ? starts_with_total(chunk, other) : other > record && !is_skipped(input, scan, other))
-            return;
-    }
-    size_t filled = 0;
-    for (size_t field = 0; field < input->name_count; field++)
-        filled += !csv_is_blank(csv_cell(scan, record, field), input->rules.delimiter);
-    if (filled == 1 || (filled == input->name_count && !input->starts_with_number))
-        return;
-    Error *cause = strip_refuse(strip, row);
-    error_set(cause, ERROR_INVALID, "the last row holds totals, not data");
-    error_hint(cause, "remove it, or set bad_rows = reject");
-}
-
 /* Takes records as long as each is one line, as wide as the header, and surely not blank. */
 static void take_usual_rows(const Input *input, Chunk *chunk, Strip *strip, size_t most_rows)
 {
@@ -193,8 +165,8 @@ static bool take_rows(const Input *input, Chunk *chunk, Strip *strip, size_t mos
         if (scan->line_count != scan->record_count)
             check_lines(input, chunk, strip, row);
     }
-    if (chunk->is_last && strip->count && !input->setting.is_typed)
-        check_totals(input, chunk, strip, strip->count - 1);
+    if (chunk->is_last && !input->setting.is_typed)
+        csv_refuse_totals(input, chunk, strip);
     return is_regular;
 }
 

@@ -12,5 +12,8 @@ bool csv_is_blank(Slice record, char delimiter);
 /* Whether each of its cells that spans lines is quoted from end to end. */
 bool csv_is_well_quoted(const Scan *scan, size_t record);
 
+/* Refuses a row of the file's last chunk that holds the totals of those above it. */
+void csv_refuse_totals(const Input *input, const Chunk *chunk, Strip *strip);
+
 /* Finds the delimiter and the header of a file. */
 bool csv_open(Input *input, Error *error);

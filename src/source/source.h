@@ -18,6 +18,7 @@ typedef struct {
     Task *task;
     /* Others read the rest of the rows, so source_read widens forms but settles nothing that is in doubt. */
     bool is_split;
+    bool keeps_totals; /* a last row of totals is read as any other */
 } Source;
 
 /* A file as it was when listed. Bytes added since are left for the next build; any other change is an error. */
@@ -79,6 +80,7 @@ typedef struct {
     DateOrder date_order;
     gunichar currency;    /* the one sign that its numbers may carry, or the bytes of a name such as CHF; or 0 */
     uint8_t whole_digits; /* how far the scale can still grow in 64 bits */
+    bool is_provisional;  /* it changed for the last cell of a line that may be half written */
 } ColumnForm;
 
 enum { COLUMN_FORM_TEXT_MAX = 96 };

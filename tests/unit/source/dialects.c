@@ -89,6 +89,18 @@ TEST(a_row_of_totals_is_not_counted)
     ASSERT_REFUSES("g,h,v\na,b,1\nTotal,,1\n\n", "data:3: the last row holds totals");
     ASSERT_READS("g,h,v\nTotal,x,1\nTotal,,2\n", "g:text h:text v:int\nTotal|x|1\nTotal|~|2\n");
     ASSERT_READS("g,v\na,1\ntotal,2\n", "g:text v:int\na|1\ntotal|2\n");
+    ASSERT_REFUSES("g,h,v\na,b,1\nTotal,,1\n\nPrinted today\n", "data:3: the last row holds totals");
+}
+
+TEST(a_row_that_adds_up_holds_totals)
+{
+    ASSERT_REFUSES("g,v\na,1\nb,2\nTotal,3\n", "data:4: the last row holds totals");
+    ASSERT_REFUSES("g,v\na,1\nb,2\nTotal,3", "data:4: the last row holds totals");
+    ASSERT_REFUSES("g;h;v;w\na;x;1,5;7\nb;y;2,25;9\n;Gesamtsumme (2);3,75;8\n", "data:4: the last row holds totals");
+    ASSERT_REFUSES("g,v\na,1\na,1\na,1\na,1\na,1\na,1\na,1\na,1\n,8\n", "data:10: the last row holds totals");
+    ASSERT_READS("g,v\na,1\nb,2\n,3\n", "g:text v:int\na|1\nb|2\n~|3\n");
+    ASSERT_READS("g,v\na,1\nb,2\nconsumer,3\n", "g:text v:int\na|1\nb|2\nconsumer|3\n");
+    ASSERT_READS("g,v\na,1\nb,2\nSummer,3\n", "g:text v:int\na|1\nb|2\nSummer|3\n");
 }
 
 TEST(encodings)
