@@ -1,4 +1,6 @@
 /* Exact distinct counts. The state of intersect_count is a length and a set for each label. */
+#include "aggregate/measure_distinct.h"
+
 #include "aggregate/measure_parts.h"
 
 static bool keep_set(const MeasureCall *call, Codes codes, Slice *state, Error *error)
@@ -26,6 +28,19 @@ static bool finish_distinct(const MeasureCall *call, const Slice *states, size_t
     bool is_counted = codeset_count(call, states, count, &code_count, error);
     *value = measure_integer(call, code_count);
     return is_counted;
+}
+
+bool distinct_subtract(const MeasureCall *call, Slice other, Slice *state, Error *error)
+{
+    Codes codes;
+    if (!codeset_unite(call, state, 1, &codes, error))
+        return false;
+    size_t count = codes.count;
+    if (!codeset_sift(call, other, &codes, error))
+        return false;
+    if (codes.count == 0)
+        *state = slice_of("");
+    return codes.count == 0 || codes.count == count || keep_set(call, codes, state, error);
 }
 
 const Measure MEASURE_DISTINCT = {.input_count = 1,

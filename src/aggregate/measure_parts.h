@@ -80,3 +80,5 @@ int64_t *codes_from_bits(const uint64_t *words, size_t word_count, int64_t base,
 bool codeset_encode(const MeasureCall *call, Codes codes, Slice *set, Error *error);
 bool codeset_unite(const MeasureCall *call, const Slice *sets, size_t count, Codes *codes, Error *error);
 bool codeset_count(const MeasureCall *call, const Slice *sets, size_t count, uint64_t *code_count, Error *error);
+/* Removes from `codes`, which ascend, those that the set has. */
+bool codeset_sift(const MeasureCall *call, Slice set, Codes *codes, Error *error);

@@ -392,3 +392,39 @@ bool codeset_count(const MeasureCall *call, const Slice *sets, size_t count, uin
     *code_count = united.count;
     return true;
 }
+
+static bool container_has(Container container, uint16_t low)
+{
+    const Unaligned16 *numbers = (const Unaligned16 *)container.data;
+    if (container.kind == CONTAINER_BITSET)
+        return numbers[low / 16] >> low % 16 & 1;
+    size_t step = container.kind == CONTAINER_RUNS ? 2 : 1;
+    /* To the last value, or start of a run, that is not above it. */
+    for (size_t count = container.count / step; count > 1; count -= count / 2)
+        numbers += numbers[count / 2 * step] <= low ? count / 2 * step : 0;
+    return container.count > 0 && low >= numbers[0] && low - numbers[0] <= (step == 2 ? numbers[1] : 0);
+}
+
+bool codeset_sift(const MeasureCall *call, Slice set, Codes *codes, Error *error)
+{
+    Contents contents;
+    if (!read_sets(call, &set, 1, &contents, error))
+        return false;
+    const Codes *keys = &contents.keys, *listed = &contents.listed;
+    size_t kept = 0;
+    for (size_t i = 0, key = 0, entry = 0; i < codes->count; i++) {
+        if (!task_check_at(call->task, i, error))
+            return false;
+        int64_t code = codes->items[i];
+        while (key < keys->count && keys->items[key] >> 16 < code >> 16)
+            key++;
+        while (entry < listed->count && listed->items[entry] < code)
+            entry++;
+        bool is_contained = key < keys->count && keys->items[key] >> 16 == code >> 16 &&
+                            container_has(contents.containers[contents.indexes[key]], (uint16_t)code);
+        codes->items[kept] = code;
+        kept += !is_contained && !(entry < listed->count && listed->items[entry] == code);
+    }
+    codes->count = kept;
+    return true;
+}

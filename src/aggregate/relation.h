@@ -27,7 +27,8 @@ typedef struct {
     bool is_rollup;
     const Expr *const *aggregates;
     size_t aggregate_count;
-    bool groups_are_whole; /* no two rows have the same keys */
+    bool groups_are_whole;  /* no two rows have the same keys */
+    bool sets_are_disjoint; /* rows with the same keys share no value of an exact distinct count */
 } Relation;
 
 /* Whether the relation can give this scalar tree, or this aggregate over the rows that it stands for. */

@@ -149,8 +149,12 @@ uint64_t build_bytes_to_compact(const Cube *cube)
     uint64_t bytes = 0;
     for (size_t i = 0; i < cube->cuboid_count; i++) {
         const CuboidState *cuboid = cube->cuboids[i].state;
-        for (size_t run = 0; cuboid->run_count > MAX(cuboid->bucket_count, 1) && run < cuboid->run_count; run++)
-            bytes += cuboid->runs[run].bytes;
+        uint64_t closed_count = 0, own_bytes = 0;
+        for (const RunState *run = cuboid->runs; run < cuboid->runs + cuboid->run_count; run++) {
+            closed_count += !run->is_open;
+            own_bytes += run->bytes;
+        }
+        bytes += closed_count > MAX(cuboid->bucket_count, 1) ? own_bytes : 0;
     }
     return bytes;
 }

@@ -71,37 +71,58 @@ void change_clear(Build *build)
     generation_free(build->generation);
 }
 
-/* Tables with just the rows that this build brought, kept before they are merged with others. */
 typedef struct {
-    Table **tables;
+    Table **items;
     size_t count;
+} Tables;
+
+/* Tables that are kept open before they are merged with others. */
+typedef struct {
+    Tables rows;   /* that this build brought */
+    Tables closed; /* those of them that are closed, and older ones that it closed */
 } Added;
 
 static bool open_added(const Build *build, Added *added, Error *error)
 {
     const SourcesState *sources = &build->state->sources;
-    for (size_t i = 0; i < sources->flat_count; i++) {
-        if (!sources->flats[i].is_added)
+    for (FlatState *flat = sources->flats; flat < sources->flats + sources->flat_count; flat++) {
+        bool closes = flat->is_open && !segment_may_grow(build, flat);
+        if (!flat->is_added && !closes)
             continue;
-        Table *table = build_open_table(build->arena, build->folder, sources->flats[i].files, error);
+        Table *table = build_open_table(build->arena, build->folder, flat->files, error);
         if (!table)
             return false;
-        ARENA_PUSH(build->arena, added->tables, added->count, table);
+        flat->is_open &= !closes;
+        if (flat->is_added)
+            ARENA_PUSH(build->arena, added->rows.items, added->rows.count, table);
+        if (!flat->is_open)
+            ARENA_PUSH(build->arena, added->closed.items, added->closed.count, table);
     }
+    return true;
+}
+
+/* Codes of older rows change too if an earlier build left a text unused. */
+static bool drop_unused_texts(Build *build, Error *error)
+{
+    CubeState *state = build->state;
+    FlatState *flats = state->sources.flats;
+    size_t count = state->sources.flat_count;
+    const FlatState *before = arena_copy(build->arena, flats, count * sizeof *flats);
+    FlatFormat format = flat_format(build, state->columns, state->column_count);
+    if (!recode_texts(&format, RECODE_UNUSED, build->arena, state->columns, flats, count, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        build->has_lost_rows |= !before[i].is_added && flats[i].files != before[i].files;
     return true;
 }
 
 static bool shape_segments(Build *build, Added *added, Error *error)
 {
-    CubeState *state = build->state;
     if (!segments_expire(build, error))
         return false;
     history_tidy(build);
-    FlatFormat format = flat_format(build, state->columns, state->column_count);
-    if (build->may_have_unused_texts && !recode_texts(&format, RECODE_UNUSED, build->arena, state->columns,
-                                                      state->sources.flats, state->sources.flat_count, error))
-        return false;
-    return open_added(build, added, error) && segments_split(build, error) && segments_tidy(build, error);
+    return (!build->may_have_unused_texts || drop_unused_texts(build, error)) && open_added(build, added, error) &&
+           segments_split(build, error) && segments_tidy(build, error);
 }
 
 static Cube *bind_state(const Build *build, Error *error)
@@ -113,15 +134,15 @@ static Relation rows_to_read(const Cube *cube, const Added *added)
 {
     Relation rows = cube->flat;
     if (added) {
-        rows.runs = added->tables;
-        rows.run_count = added->count;
+        rows.runs = added->rows.items;
+        rows.run_count = added->rows.count;
     }
     return rows;
 }
 
 static bool only_adds_rows(const Build *build)
 {
-    return !build->has_lost_rows && !build->has_new_meaning;
+    return !build->has_lost_rows && !build->has_lost_open_rows && !build->has_new_meaning;
 }
 
 /* Binds anew for each, since one may be the host of the next. */
@@ -130,7 +151,7 @@ static bool update_extended(Build *build, size_t index, const Added *added, Erro
     CubeState *state = build->state;
     const ExtendedSpec *spec = &build->definition->extended[index];
     bool is_kept = only_adds_rows(build) && !(spec->last_wins && build->has_new_names);
-    if (is_kept && !added->count)
+    if (is_kept && !added->rows.count)
         return true;
     g_autoptr(Cube) cube = bind_state(build, error);
     if (!cube)
@@ -172,9 +193,11 @@ static bool update_cuboids(Build *build, const Cube *cube, const Added *added, E
     CuboidJob job = {
         .task = build->task,
         .settings = settings,
-        .added = added->tables,
-        .added_count = added->count,
+        .added = added->closed.items,
+        .added_count = added->closed.count,
+        .has_new_open_rows = build->has_lost_open_rows || added->rows.count > 0,
         .merge = request->verb == BUILD_MERGE || request->verb == BUILD_COMPACT,
+        .is_hurried = request->is_hurried,
         .recent = optimizes ? request->recent : NULL,
         .saved = optimizes ? request->saved : NULL,
         .spark = build->spark,
@@ -204,7 +227,7 @@ bool change_complete(Build *build, Error *error)
         cuboids_invalidate(build->state);
     if (!only_adds_rows(build))
         build->state->extended_count = 0;
-    if (!only_adds_rows(build) || added.count || build->has_new_names)
+    if (!only_adds_rows(build) || added.rows.count || build->has_new_names)
         build->state->built_us = g_get_real_time();
 
     if (build->definition->extended_count)

@@ -87,6 +87,13 @@ StoredColumn *columns_record(Arena *arena, const Columns *columns)
     return stored;
 }
 
+bool column_is_provisional(const StoredColumn *column)
+{
+    Error ignored;
+    ColumnForm form;
+    return column_form_parse(column->form, &form, &ignored) && form.is_provisional;
+}
+
 const StoredColumn *columns_find(const StoredColumn *columns, size_t count, const char *name)
 {
     for (size_t i = 0; i < count; i++) {

@@ -24,6 +24,8 @@ bool columns_add(Columns *columns, const Definition *definition, ColumnWish wish
 /* What to record once they were read; dictionaries are left out. */
 StoredColumn *columns_record(Arena *arena, const Columns *columns);
 
+/* Whether a line that may have been half written decided how its values are read. */
+bool column_is_provisional(const StoredColumn *column);
 /* NULL if none has that name. */
 const StoredColumn *columns_find(const StoredColumn *columns, size_t count, const char *name);
 

@@ -24,7 +24,7 @@ typedef struct {
     bool has_new_definition, has_damage;
     bool has_new_names; /* of files */
     bool may_have_unused_texts;
-    bool has_lost_rows; /* rows of `old` were removed */
+    bool has_lost_rows, has_lost_open_rows; /* rows of `old` were removed, by FlatState.is_open */
     /* What was derived from the rows of `old`, such as an extended column, may differ for other reasons: a new
      * definition, lookup or type. */
     bool has_new_meaning;

@@ -2,7 +2,7 @@
 
 #include "build/choose.h"
 #include "build/context.h"
-#include "build/fill.h"
+#include "build/increments.h"
 
 /* The planner chooses again once the flat table has grown or shrunk so many times. */
 enum { REPLAN_GROWTH = 2 };
@@ -99,7 +99,7 @@ bool cuboids_update(Arena *arena, const Cube *cube, CubeState *state, const Cubo
     stage_start(&stage, scratch, cube, job);
     CubeState *next = state_copy(scratch, state);
     Shapes shapes = {0};
-    if (!choose(&stage, next, &shapes, error) || !fill_shapes(&stage, shapes, error) ||
+    if (!choose(&stage, next, &shapes, error) || !increments_apply(&stage, shapes, error) ||
         !stage_save_dictionaries(&stage, next, error))
         return false;
     shapes = within_budget(&stage, shapes);

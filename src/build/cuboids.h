@@ -10,12 +10,14 @@ typedef struct Spark Spark;
 typedef struct {
     Task *task;
     const Settings *settings;
-    /* Tables laid out as the flat ones, with just the rows that were added since the state's cuboids were made.
+    /* Tables laid out as the flat ones, with just the closed rows that the state's cuboids lack.
      * The cube's flat table has these rows too. */
     Table *const *added;
     size_t added_count;
+    bool has_new_open_rows; /* or has lost some */
 
-    bool merge; /* leave one run in each cuboid or bucket */
+    bool merge;      /* leave one run in each cuboid or bucket */
+    bool is_hurried; /* streamed rows wait for it */
     /* For `optimize`, both: the cube's recent queries, and those that are saved. Otherwise NULL. */
     WantedLog *recent, *saved;
 

@@ -73,7 +73,7 @@ static bool cut_flat(const Cutting *cutting, Arena *arena, FlatState *flat, Erro
     }
     if (!is_touched || (cutting->cuts->spares_old && !flat->is_added))
         return true;
-    FlatState rest = {.is_added = flat->is_added};
+    FlatState rest = {.is_open = flat->is_open, .is_added = flat->is_added};
     Rewrite rewrite = {cutting->format, .route = route_rows, .context = cutting};
     if (!is_doomed && !rewrite_flats(&rewrite, arena, flat, 1, &rest, error))
         return false;
@@ -101,8 +101,11 @@ bool cuts_apply(const Cuts *cuts, Build *build, Error *error)
         uint64_t row_count = flat->row_count;
         if (!cut_flat(&cutting, build->arena, flat, error))
             return false;
-        build->may_have_unused_texts |= flat->row_count != row_count;
-        build->has_lost_rows |= flat->row_count != row_count && !flat->is_added;
+        if (flat->row_count == row_count)
+            continue;
+        /* The start of a text is not worth a pass over every row. */
+        build->may_have_unused_texts |= !flat->is_open;
+        *(flat->is_open ? &build->has_lost_open_rows : &build->has_lost_rows) |= !flat->is_added;
     }
     flats_drop_empty(sources->flats, &sources->flat_count);
 

@@ -56,6 +56,28 @@ static bool starts_afresh(const Facts *facts)
     return has_new_path(facts->build);
 }
 
+/* Whether a last line that had no line end may read otherwise now. */
+static bool has_revised_open_line(const Facts *facts)
+{
+    const SourcesState *sources = &facts->build->old->sources;
+    for (size_t i = 0; i < sources->entry_count; i++) {
+        Fate fate = facts->survey.findings[i].fate;
+        if ((fate == FATE_GROWN || fate == FATE_REWRITTEN) &&
+            sources->entries[i].whole.bytes > sources->entries[i].closed.bytes)
+            return true;
+    }
+    return false;
+}
+
+static bool add_held_column(Facts *facts, const StoredColumn *held, ColumnNeed need, Error *error)
+{
+    if (facts->lost || !column_is_provisional(held) || !has_revised_open_line(facts))
+        return add_column(facts, held->name, need, held, error);
+    facts->reload_reason =
+        arena_printf(facts->build->arena, "column \"%s\" took its type from an unfinished line", held->name);
+    return add_column(facts, held->name, need, NULL, error);
+}
+
 /* Held columns keep their order. One that is no longer used stays if it could never be read again. */
 static bool plan_columns(Facts *facts, Error *error)
 {
@@ -73,7 +95,7 @@ static bool plan_columns(Facts *facts, Error *error)
     for (const StoredColumn *held = old->columns; held < old->columns + held_count; held++) {
         size_t at = names_find(names, held->name);
         ColumnNeed need = at == SIZE_MAX ? (ColumnNeed){0} : needs[at];
-        if ((need.is_used || facts->lost) && !add_column(facts, held->name, need, held, error))
+        if ((need.is_used || facts->lost) && !add_held_column(facts, held, need, error))
             return false;
     }
     for (size_t i = 0; i < names.count; i++) {
@@ -119,8 +141,13 @@ static bool start_reload(const Facts *facts, Load *load, Error *error)
 static bool read_rows(Facts *facts, const TimeSpan *range, Error *error)
 {
     Build *build = facts->build;
-    Load load = {build,           build->arena,           &facts->survey.source,
-                 &facts->columns, .shows_progress = true, .spark = build->spark};
+    Load load = {build,
+                 build->arena,
+                 &facts->survey.source,
+                 &facts->columns,
+                 .shows_progress = true,
+                 .keeps_open_lines_apart = true,
+                 .spark = build->spark};
     Reread reread = {build->request->verb == BUILD_REFRESH || facts->reload_reason, range};
     if (facts->reload_reason && !start_reload(facts, &load, error))
         return false;

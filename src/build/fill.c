@@ -8,15 +8,9 @@ enum {
     PASS_RUNS_MAX = 64, /* each holds an open file and its own buffers */
     /* Reading a parent costs more for each row than joining a pass over the flat table that runs anyway. */
     PARENT_SHRINK_MIN = 3,
-    /* A run is merged with the newer ones once it stands for at most so many times their source rows, or is small.
-     * Going by source rows keeps the cost of merging in step with that of adding them. */
-    MERGE_RATIO = 4,
-    SMALL_RUN_ROWS = 32768,
-    SMALL_RUN_BYTES = 4 << 20,
-    STATE_BYTES_A_ROW = 32, /* merging so many bytes of bitmaps takes as long as merging a row */
 };
 
-static void add_buckets(const Stage *stage, Targets *targets, Shape *shape, uint64_t source_rows)
+void targets_add(const Stage *stage, Targets *targets, Shape *shape, uint64_t source_rows)
 {
     for (uint64_t bucket = 0; bucket < MAX(shape->bucket_count, 1); bucket++)
         ARENA_PUSH(stage->arena, targets->items, targets->count, (Target){shape, bucket, source_rows, false});
@@ -41,6 +35,25 @@ static void drop_writer(void *writer)
     table_writer_free(writer);
 }
 
+TableWriter *fill_start_run(const Stage *stage, Arena *arena, size_t column_count, Error *error)
+{
+    const Settings *settings = stage->job->settings;
+    TableOptions options = {.codec = settings->storage.codec, .shard_bytes = settings->storage.shard_bytes};
+    return arena_own(arena, table_writer_new(cube_folder(stage->cube), column_count, &options, stage->job->task, error),
+                     drop_writer);
+}
+
+bool fill_finish_run(const Stage *stage, TableWriter *writer, RunState *run, Error *error)
+{
+    g_autoptr(Table) table = table_writer_finish(writer, error);
+    if (!table)
+        return false;
+    run->files = texts_copy(stage->arena, table_files(table));
+    run->rows = table_row_count(table);
+    run->bytes = table_bytes(table);
+    return true;
+}
+
 static bool start_grouping(const Stage *stage, Arena *scratch, Target target, Grouping *grouping, Error *error)
 {
     const Shape *shape = target.shape;
@@ -57,11 +70,8 @@ static bool start_grouping(const Stage *stage, Arena *scratch, Target target, Gr
         if (!grouping->filter)
             return false;
     }
-    const Settings *settings = stage->job->settings;
-    TableOptions options = {.codec = settings->storage.codec, .shard_bytes = settings->storage.shard_bytes};
-    grouping->writer =
-        table_writer_new(cube_folder(stage->cube), aggregate_column_count(grouping), &options, stage->job->task, error);
-    return arena_own(scratch, grouping->writer, drop_writer) != NULL;
+    grouping->writer = fill_start_run(stage, scratch, aggregate_column_count(grouping), error);
+    return grouping->writer;
 }
 
 static bool has_bucket(const Shape *shape, uint64_t bucket)
@@ -77,17 +87,6 @@ static void add_run(const Stage *stage, Target target, RunState run)
 {
     if (run.rows > 0 || !has_bucket(target.shape, target.bucket))
         ARENA_PUSH(stage->arena, target.shape->runs, target.shape->run_count, run);
-}
-
-static bool finish_run(const Stage *stage, Target target, TableWriter *writer, Error *error)
-{
-    g_autoptr(Table) table = table_writer_finish(writer, error);
-    if (!table)
-        return false;
-    RunState run = {texts_copy(stage->arena, table_files(table)), target.bucket, table_row_count(table),
-                    table_bytes(table), target.source_rows};
-    add_run(stage, target, run);
-    return true;
 }
 
 static bool fill_pass(const Stage *stage, const Relation *relation, ScanSlice slice, Targets targets, Error *error)
@@ -111,8 +110,10 @@ static bool fill_pass(const Stage *stage, const Relation *relation, ScanSlice sl
                   "spilled %" G_GUINT64_FORMAT " bytes in %" G_GUINT64_FORMAT " spills, to stay within build.memory",
                   scan.spilled_bytes, scan.spill_count);
     for (size_t i = 0; i < targets.count; i++) {
-        if (!finish_run(stage, targets.items[i], groupings[i].writer, error))
+        RunState run = {.bucket = targets.items[i].bucket, .source_rows = targets.items[i].source_rows};
+        if (!fill_finish_run(stage, groupings[i].writer, &run, error))
             return false;
+        add_run(stage, targets.items[i], run);
     }
     return true;
 }
@@ -127,8 +128,7 @@ bool fill_here(const Stage *stage, const Relation *relation, ScanSlice slice, Ta
     return true;
 }
 
-/* Gives each target one more run. */
-static bool write_runs(const Stage *stage, const Relation *relation, Targets targets, Error *error)
+bool fill_runs(const Stage *stage, const Relation *relation, Targets targets, Error *error)
 {
     if (!stage->job->spark || targets.items[0].is_merge)
         return fill_here(stage, relation, (ScanSlice){0}, targets, error);
@@ -138,85 +138,11 @@ static bool write_runs(const Stage *stage, const Relation *relation, Targets tar
     return runs;
 }
 
-static bool write_runs_from_cuboid(const Stage *stage, const Shape *source, Targets targets, Error *error)
+bool fill_from_cuboid(const Stage *stage, const Shape *source, Targets targets, Error *error)
 {
     g_autoptr(Arena) scratch = arena_new(stage->job->task);
-    Table **runs = ARENA_NEW(scratch, Table *, source->run_count);
-    for (size_t i = 0; i < source->run_count; i++) {
-        runs[i] = build_open_table(scratch, cube_folder(stage->cube), source->runs[i].files, error);
-        if (!runs[i])
-            return false;
-    }
-    Relation relation = shape_relation(stage, source);
-    relation.runs = runs;
-    relation.run_count = source->run_count;
-    relation.groups_are_whole = source->run_count == 1;
-    return write_runs(stage, &relation, targets, error);
-}
-
-/* The position from which a bucket's runs are due to be merged. */
-static size_t first_run_to_merge(const Stage *stage, const Shape *shape, uint64_t bucket)
-{
-    const CuboidJob *job = stage->job;
-    size_t first = shape->run_count;
-    uint64_t newer_rows = 0, work_rows = 0;
-    for (size_t i = shape->run_count; i-- > 0;) {
-        const RunState *run = &shape->runs[i];
-        if (run->bucket != bucket)
-            continue;
-        bool is_small = run->rows <= SMALL_RUN_ROWS && run->bytes <= SMALL_RUN_BYTES;
-        bool is_due = job->merge || is_small || run->source_rows <= MERGE_RATIO * newer_rows;
-        work_rows += MAX(run->rows, run->bytes / STATE_BYTES_A_ROW);
-        if (first < shape->run_count && (!is_due || job->defers(job->context, work_rows)))
-            break;
-        first = i;
-        newer_rows += run->source_rows;
-    }
-    return first;
-}
-
-static bool merge_bucket(const Stage *stage, Target target, Error *error)
-{
-    Shape *shape = target.shape, kept = *shape, merged = *shape;
-    size_t first = first_run_to_merge(stage, shape, target.bucket);
-    kept.runs = merged.runs = NULL;
-    kept.run_count = merged.run_count = 0;
-    for (size_t i = 0; i < shape->run_count; i++) {
-        Shape *owner = i >= first && shape->runs[i].bucket == target.bucket ? &merged : &kept;
-        ARENA_PUSH(stage->arena, owner->runs, owner->run_count, shape->runs[i]);
-    }
-    if (merged.run_count < 2)
-        return true;
-    stage_log(stage, "cuboid %s: merging %zu runs, %" G_GUINT64_FORMAT " rows", shape->name, merged.run_count,
-              shape_rows(&merged));
-    *shape = kept;
-    target = (Target){shape, target.bucket, 0, true};
-    for (size_t i = 0; i < merged.run_count; i++)
-        target.source_rows += merged.runs[i].source_rows;
-    return write_runs_from_cuboid(stage, &merged, (Targets){&target, 1}, error);
-}
-
-static bool update_built(const Stage *stage, Shapes shapes, Error *error)
-{
-    Relation added = stage->cube->flat;
-    added.runs = stage->job->added;
-    added.run_count = stage->job->added_count;
-    uint64_t added_rows = relation_row_count(&added);
-    Targets targets = {0};
-    for (size_t i = 0; i < shapes.count; i++) {
-        if (shapes.items[i].run_count > 0)
-            add_buckets(stage, &targets, &shapes.items[i], added_rows);
-    }
-    if (added_rows > 0 && targets.count > 0) {
-        stage_log(stage, "adding %" G_GUINT64_FORMAT " rows to the built cuboids", added_rows);
-        if (!write_runs(stage, &added, targets, error))
-            return false;
-    }
-    for (size_t i = 0; i < targets.count; i++) {
-        if (!merge_bucket(stage, targets.items[i], error))
-            return false;
-    }
-    return true;
+    Relation relation;
+    return shape_open(stage, source, scratch, &relation, error) && fill_runs(stage, &relation, targets, error);
 }
 
 typedef struct {
@@ -312,8 +238,7 @@ static bool build_from(Lattice *lattice, size_t source, Targets targets, Error *
 {
     const Stage *stage = lattice->stage;
     const Shape *parent = source < lattice->shapes.count ? &lattice->shapes.items[source] : NULL;
-    if (parent ? !write_runs_from_cuboid(stage, parent, targets, error)
-               : !write_runs(stage, &stage->cube->flat, targets, error))
+    if (parent ? !fill_from_cuboid(stage, parent, targets, error) : !fill_runs(stage, &stage->closed, targets, error))
         return false;
     for (size_t i = 0; i < targets.count; i++) {
         const Shape *shape = targets.items[i].shape;
@@ -337,7 +262,7 @@ static bool build_layer(Lattice *lattice, Error *error)
     for (size_t i = 0; i < count; i++) {
         size_t source = lattice->shapes.items[i].run_count == 0 ? find_source(lattice, i) : SIZE_MAX;
         if (source != SIZE_MAX)
-            add_buckets(stage, &by_source[source], &lattice->shapes.items[i], stage->flat_rows);
+            targets_add(stage, &by_source[source], &lattice->shapes.items[i], stage->flat_rows);
         if (!task_check(stage->job->task, error))
             return false;
     }
@@ -348,10 +273,8 @@ static bool build_layer(Lattice *lattice, Error *error)
     return true;
 }
 
-bool fill_shapes(const Stage *stage, Shapes shapes, Error *error)
+bool fill_unbuilt(const Stage *stage, Shapes shapes, Error *error)
 {
-    if (!update_built(stage, shapes, error))
-        return false;
     Lattice lattice = {.stage = stage, .shapes = shapes, .may_be_parent = ARENA_NEW(stage->arena, bool, shapes.count)};
     for (size_t i = 0; i < shapes.count; i++)
         lattice.to_build += shapes.items[i].run_count == 0;

@@ -16,11 +16,22 @@ typedef struct {
     size_t count;
 } Targets;
 
-/* Gives each target one more run, on this machine. */
+/* One for each bucket of the shape. */
+void targets_add(const Stage *stage, Targets *targets, Shape *shape, uint64_t source_rows);
+
+/* The writer lives as long as the arena. */
+TableWriter *fill_start_run(const Stage *stage, Arena *arena, size_t column_count, Error *error);
+/* Sets the run's files and size. */
+bool fill_finish_run(const Stage *stage, TableWriter *writer, RunState *run, Error *error);
+
+/* Each gives each target one more run, unless that would be empty and not its first. There is a target. */
+bool fill_runs(const Stage *stage, const Relation *relation, Targets targets, Error *error);
+bool fill_from_cuboid(const Stage *stage, const Shape *source, Targets targets, Error *error);
+/* On this machine. */
 bool fill_here(const Stage *stage, const Relation *relation, ScanSlice slice, Targets targets, Error *error);
 
 /* Merging top_n states loses what a pass over the rows would keep. */
 bool fill_must_read_rows(const Shape *shape);
 
-/* Makes each shape that has no runs, adds the job's new rows to the others, and merges runs that have piled up. */
-bool fill_shapes(const Stage *stage, Shapes shapes, Error *error);
+/* Makes each shape that has no runs, from the closed rows. */
+bool fill_unbuilt(const Stage *stage, Shapes shapes, Error *error);

@@ -24,6 +24,8 @@ static void note_file(Build *build, SourceState *entry, const SourceFile *file)
 {
     build->has_new_names |= strcmp(entry->name, file->name) != 0;
     entry->name = file->name;
+    if (entry->stamp.inode != file->inode || entry->stamp.changed_ns != file->changed_ns)
+        entry->born_ns = file_born_ns(file);
     entry->stamp = file_stamp(file);
     if (entry->standing == STANDING_VANISHED)
         entry->standing = STANDING_PRESENT;
@@ -44,8 +46,8 @@ static Cut whole_cut(Reread reread)
     return reread.range ? (Cut){CUT_INSIDE, *reread.range, 0} : (Cut){0};
 }
 
-/* An open last line is read again, unless it gave a row and has only got its line end since: removing a row costs every
- * cuboid. */
+/* An open last line is read again, unless it gave a row and has only got its line end since: removing a row may cost
+ * every cuboid. */
 static bool plan_growth(const Source *source, const SourceState *entry, const Share *rows, Cuts *cuts, SourcePart *part,
                         Error *error)
 {

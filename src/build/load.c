@@ -19,6 +19,7 @@ struct Loader {
     Dictionary **dictionaries; /* for each text column */
     Workbench *benches;
     FlatWriter *rows, *events, *rejects;
+    FlatWriter *open_rows; /* NULL unless they are kept apart */
     uint64_t sequence, reject_count;
 
     EventLines current; /* while they are read, with the text of each line */
@@ -47,6 +48,7 @@ static Loader *loader_new(const Load *load)
 static void loader_free(Loader *loader)
 {
     flat_writer_free(loader->rows);
+    flat_writer_free(loader->open_rows);
     flat_writer_free(loader->events);
     flat_writer_free(loader->rejects);
     for (size_t i = 0; i < loader->load->columns->count; i++)
@@ -104,6 +106,11 @@ static bool loader_start(Loader *loader, Error *error)
     prepare_benches(loader);
     FlatFormat format = flat_format(load->build, columns_record(loader->arena, load->columns), load->columns->count);
     FlatFormat rejects = flat_format(load->build, NULL, 0);
+    if (load->keeps_open_lines_apart && load->part_count) {
+        loader->open_rows = flat_writer_new(&format, 0, error);
+        if (!loader->open_rows)
+            return false;
+    }
     loader->rows = flat_writer_new(&format, 0, error);
     loader->events = loader->rows ? flat_writer_new(&format, BLOBS_OF_EVENTS, error) : NULL;
     loader->rejects = loader->events ? flat_writer_new(&rejects, BLOBS_OF_REJECTS, error) : NULL;
@@ -155,7 +162,9 @@ static bool take_rows(void *context, const SourceBatch *batch, Error *error)
     cells[loader->load->columns->count + FLAT_LINE].codes = batch->lines;
     show_progress(loader);
     uint64_t sequence = flat_place(batch->part, batch->lines[0]);
-    return flat_writer_add(loader->rows, batch->worker, (FlatRows){cells, NULL, batch->count, sequence}, error);
+    bool may_grow = loader->load->parts[batch->part].from.bytes || loader->load->source->spec->history == HISTORY_KEEP;
+    FlatWriter *writer = batch->is_open_line && may_grow && loader->open_rows ? loader->open_rows : loader->rows;
+    return flat_writer_add(writer, batch->worker, (FlatRows){cells, NULL, batch->count, sequence}, error);
 }
 
 bool loader_reject(Loader *loader, uint32_t source, uint64_t line, Slice text, const char *cause, Error *error)
@@ -259,10 +268,12 @@ static bool loader_finish(Loader *loader, Loaded *loaded, Error *error)
 {
     const Load *load = loader->load;
     if (!flat_writer_finish(loader->rows, load->arena, &loaded->rows, error) ||
+        (loader->open_rows && !flat_writer_finish(loader->open_rows, load->arena, &loaded->open_rows, error)) ||
         !flat_writer_finish(loader->events, load->arena, &loaded->events, error) ||
         !flat_writer_finish(loader->rejects, load->arena, &loaded->rejects, error) ||
         !task_parallel(load->build->task, load->columns->count, save_dictionary, loader, error))
         return false;
+    loaded->open_rows.is_open = true;
     loaded->columns = columns_record(load->arena, load->columns);
     loaded->column_count = load->columns->count;
     for (size_t i = 0; i < load->columns->count; i++) {
@@ -293,6 +304,7 @@ SourceOutcome load_attempt(const Load *load, Loaded *loaded, Error *error)
 bool load_run(const Load *load, Loaded *loaded, Error *error)
 {
     bool is_loaded = false;
+    *loaded = (Loaded){0};
     if (!guess_types(load, error) || (load->spark && !spark_load(load, loaded, &is_loaded, error)))
         return false;
     for (;;) {

@@ -23,7 +23,8 @@ typedef struct {
     Columns *columns;
     bool keeps_codes; /* each dictionary starts as that of the stored column */
     bool shows_progress;
-    Spark *spark; /* reads the parts if it can; or NULL */
+    bool keeps_open_lines_apart; /* of logs, and of files that have grown */
+    Spark *spark;                /* reads the parts if it can; or NULL */
 
     SourcePart *parts;
     const uint32_t *part_sources;
@@ -38,7 +39,7 @@ typedef struct {
 typedef struct {
     StoredColumn *columns;
     size_t column_count;
-    FlatState rows, events, rejects;
+    FlatState rows, open_rows, events, rejects;
 } Loaded;
 
 bool load_run(const Load *load, Loaded *loaded, Error *error);

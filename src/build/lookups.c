@@ -103,6 +103,8 @@ static bool plan_columns(const LookupPlan *plan, Columns *columns, Error *error)
         ColumnWish wish = {plan->spec->name, plan->header.items[i], plan->needs[i], NULL};
         if (plan->old)
             wish.recorded = columns_find(plan->old->columns, plan->old->column_count, wish.name);
+        if (wish.recorded && column_is_provisional(wish.recorded) && !has_old_files(plan))
+            wish.recorded = NULL;
         if (!columns_add(columns, plan->build->definition, wish, error))
             return false;
     }

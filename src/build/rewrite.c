@@ -154,7 +154,7 @@ bool rewrite_flats(const Rewrite *rewrite, Arena *arena, const FlatState *inputs
                    FlatState *outputs, Error *error)
 {
     Grain period = inputs[0].period;
-    bool is_added = true;
+    bool is_open = inputs[0].is_open, is_added = true;
     for (size_t i = 0; i < input_count; i++)
         is_added &= inputs[i].is_added;
 
@@ -168,6 +168,7 @@ bool rewrite_flats(const Rewrite *rewrite, Arena *arena, const FlatState *inputs
     for (size_t i = 0; i < copying.output_count; i++) {
         flat_writer_free(copying.writers[i]);
         outputs[i].period = period;
+        outputs[i].is_open = is_open;
         outputs[i].is_added = is_added;
     }
     return is_done;

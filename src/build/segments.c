@@ -55,11 +55,23 @@ bool segments_add(Build *build, const Loaded *loaded, Error *error)
     SourcesState *sources = &build->state->sources;
     push_added(build->arena, &sources->flats, &sources->flat_count, loaded->rows);
     push_added(build->arena, &sources->flats, &sources->flat_count, loaded->events);
+    push_added(build->arena, &sources->flats, &sources->flat_count, loaded->open_rows);
     push_added(build->arena, &sources->rejects, &sources->reject_count, loaded->rejects);
-    if (loaded->rows.row_count || loaded->events.row_count || loaded->rejects.row_count)
-        build_log(build, "read %" PRIu64 " rows and rejected %" PRIu64,
-                  loaded->rows.row_count + loaded->events.row_count, loaded->rejects.row_count);
+    uint64_t row_count = loaded->rows.row_count + loaded->events.row_count + loaded->open_rows.row_count;
+    if (row_count || loaded->rejects.row_count)
+        build_log(build, "read %" PRIu64 " rows and rejected %" PRIu64, row_count, loaded->rejects.row_count);
     return true;
+}
+
+bool segment_may_grow(const Build *build, const FlatState *segment)
+{
+    for (const Share *share = segment->shares; share < segment->shares + segment->share_count; share++) {
+        const SourceState *entry = sources_find(&build->state->sources, share->source);
+        if (entry->standing == STANDING_PRESENT && share->last_line > entry->closed.lines &&
+            g_get_real_time() - entry->stamp.modified_ns / 1000 < DAY_US)
+            return true;
+    }
+    return false;
 }
 
 /* The first time that segment.retention keeps. Whole periods go, since each removal makes the cuboids anew. */
@@ -222,7 +234,7 @@ static int compare_placed(const void *a, const void *b)
     return (left->flat > right->flat) - (left->flat < right->flat);
 }
 
-/* Brings those of one period together, oldest first. */
+/* Brings those of one period together, oldest first. An open one gets a period that no other has. */
 static Placed *place_tables(const Build *build, FlatState *flats, size_t count)
 {
     Clock clock = clock_of_cube(build->definition, build->state);
@@ -230,7 +242,9 @@ static Placed *place_tables(const Build *build, FlatState *flats, size_t count)
     for (size_t i = 0; i < count; i++) {
         TimeSpan times = flat_times(&flats[i]);
         placed[i] = (Placed){TIME_SPAN_NONE, &flats[i]};
-        if (flats[i].period != GRAIN_NONE && !span_is_empty(times))
+        if (flats[i].is_open)
+            placed[i].periods = (TimeSpan){INT64_MAX, (int64_t)i};
+        else if (flats[i].period != GRAIN_NONE && !span_is_empty(times))
             placed[i].periods = (TimeSpan){clock_floor(clock, flats[i].period, times.first_us),
                                            clock_floor(clock, flats[i].period, times.last_us)};
     }
@@ -267,7 +281,7 @@ bool segments_merge(Build *build, const TimeSpan *range, Error *error)
     FlatState **chosen = ARENA_ARRAY(build->arena, FlatState *, sources->flat_count);
     size_t count = 0;
     for (size_t i = 0; i < sources->flat_count; i++) {
-        if (!range || span_overlaps(*range, flat_times(&sources->flats[i])))
+        if (!sources->flats[i].is_open && (!range || span_overlaps(*range, flat_times(&sources->flats[i]))))
             chosen[count++] = &sources->flats[i];
     }
     build_log(build, "segments to merge: %zu", count);

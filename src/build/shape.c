@@ -1,5 +1,7 @@
 #include "build/shape.h"
 
+#include "build/context.h"
+
 #include "aggregate/measure.h"
 
 void shapes_add(const Stage *stage, Shapes *shapes, Shape shape)
@@ -110,6 +112,21 @@ Relation shape_relation(const Stage *stage, const Shape *shape)
                       .is_rollup = true,
                       .aggregates = shape->aggregates,
                       .aggregate_count = shape->aggregate_count};
+}
+
+bool shape_open(const Stage *stage, const Shape *shape, Arena *arena, Relation *relation, Error *error)
+{
+    Table **runs = ARENA_NEW(arena, Table *, shape->run_count);
+    for (size_t i = 0; i < shape->run_count; i++) {
+        runs[i] = build_open_table(arena, cube_folder(stage->cube), shape->runs[i].files, error);
+        if (!runs[i])
+            return false;
+    }
+    *relation = shape_relation(stage, shape);
+    relation->runs = runs;
+    relation->run_count = shape->run_count;
+    relation->groups_are_whole = shape->run_count == 1;
+    return true;
 }
 
 static bool gives_field(const Stage *stage, const Shape *whole, const Shape *part, uint32_t field)

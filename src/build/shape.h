@@ -10,6 +10,7 @@ typedef struct {
     const CuboidJob *job;
     const Zone *zone; /* in which instants are floored; NULL if times do not shift */
     uint64_t flat_rows, flat_bytes;
+    Relation closed, open;     /* the flat table, divided by FlatState.is_open */
     const char **fingerprints; /* for each field: of all but the source rows that its values depend on */
     bool *reads_time;          /* for each field: it is the time field, or is derived from it */
 } Stage;
@@ -63,6 +64,8 @@ bool shape_has_key(const Shape *shape, uint32_t field);
 const Expr *shape_key_expr(const Stage *stage, const Shape *shape, uint32_t field);
 /* With no runs. */
 Relation shape_relation(const Stage *stage, const Shape *shape);
+/* With its runs, which stay open as long as the arena. */
+bool shape_open(const Stage *stage, const Shape *shape, Arena *arena, Relation *relation, Error *error);
 /* Whether `part` can be made from `whole`, with the same content as from the flat table. */
 bool shape_gives(const Stage *stage, const Shape *whole, const Shape *part);
 uint64_t shape_rows(const Shape *shape);

@@ -77,6 +77,20 @@ static void trace_field(Stage *stage, uint32_t index)
     stage->reads_time[index] = inputs.reads_time;
 }
 
+static Relation flat_part(const Stage *stage, bool is_open)
+{
+    const Cube *cube = stage->cube;
+    Relation part = cube->flat;
+    Table **runs = NULL;
+    part.run_count = 0;
+    for (size_t i = 0; i < cube->flat.run_count; i++) {
+        if (cube->state->sources.flats[i].is_open == is_open)
+            ARENA_PUSH(stage->arena, runs, part.run_count, cube->flat.runs[i]);
+    }
+    part.runs = runs;
+    return part;
+}
+
 void stage_start(Stage *stage, Arena *arena, const Cube *cube, const CuboidJob *job)
 {
     *stage = (Stage){.arena = arena, .cube = cube, .job = job, .flat_rows = relation_row_count(&cube->flat)};
@@ -84,6 +98,8 @@ void stage_start(Stage *stage, Arena *arena, const Cube *cube, const CuboidJob *
         stage->zone = settings_zone(job->settings, cube->definition->zone);
     for (size_t i = 0; i < cube->flat.run_count; i++)
         stage->flat_bytes += table_bytes(cube->flat.runs[i]);
+    stage->closed = flat_part(stage, false);
+    stage->open = flat_part(stage, true);
     stage->fingerprints = ARENA_NEW(arena, const char *, cube->field_count);
     stage->reads_time = ARENA_NEW(arena, bool, cube->field_count);
     for (uint32_t i = 0; i < cube->field_count; i++)

@@ -4,7 +4,9 @@
 #include "build/openings.h"
 #include "source/prefix.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* File times move in steps of the kernel's tick, which is at most this long. */
 enum { TICK_US = 10000 };
@@ -12,6 +14,14 @@ enum { TICK_US = 10000 };
 FileStamp file_stamp(const SourceFile *file)
 {
     return (FileStamp){file->device, file->inode, file->bytes, file->modified_ns, file->changed_ns};
+}
+
+int64_t file_born_ns(const SourceFile *file)
+{
+    struct statx status;
+    bool is_known = file->path && statx(AT_FDCWD, file->path, 0, STATX_BTIME | STATX_INO, &status) == 0 &&
+                    (status.stx_mask & STATX_BTIME) && status.stx_ino == file->inode;
+    return is_known ? status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec : 0;
 }
 
 SourcePrefix prefix_load(StoredPrefix prefix)
@@ -60,7 +70,8 @@ bool survey_may_be_chance(const CubeState *state, const SourceState *entry, cons
     const StoredColumn *time = build_time_column(state->columns, state->column_count);
     if (entry->whole.bytes >= PREFIX_BLOCK_BYTES || (time && (is_whole || time->type.kind == TYPE_TIMESTAMP)))
         return false;
-    bool is_same_file = source_has_file(entry) && entry->stamp.inode == file->inode;
+    bool is_same_file = source_has_file(entry) && entry->stamp.inode == file->inode &&
+                        (!entry->born_ns || entry->born_ns == file_born_ns(file));
     return !is_same_file && !extends_name(file->name, entry->name) && !extends_name(entry->name, file->name);
 }
 

@@ -46,5 +46,7 @@ bool survey_may_be_chance(const CubeState *state, const SourceState *entry, cons
 bool survey_is_quiet(const SourcesState *sources, const SourceFile *files, size_t count);
 
 FileStamp file_stamp(const SourceFile *file);
+/* 0 if its filesystem does not tell. */
+int64_t file_born_ns(const SourceFile *file);
 SourcePrefix prefix_load(StoredPrefix prefix);
 StoredPrefix prefix_store(SourcePrefix prefix);

@@ -65,12 +65,21 @@ bool cube_describe_cuboid(Arena *arena, const Cube *cube, const CuboidState *sta
     return !state->time_zone || cuboid->time_zone;
 }
 
-static bool groups_are_whole(const CuboidState *state)
+static bool keeps_groups_in_one_bucket(const CuboidState *state)
 {
-    if (state->run_count == 1)
-        return true;
-    return state->run_count == state->bucket_count && state->bucket_key &&
-           g_strv_contains(state->keys, state->bucket_key);
+    return state->bucket_count <= 1 || g_strv_contains(state->keys, state->bucket_key);
+}
+
+static void describe_runs(const CuboidState *state, Relation *relation)
+{
+    size_t bucket_count = MAX(state->bucket_count, 1), disjoint_count = 0;
+    for (size_t i = 0; i < state->run_count; i++)
+        disjoint_count += state->runs[i].is_disjoint;
+    relation->run_count = state->run_count;
+    relation->groups_are_whole = keeps_groups_in_one_bucket(state) && state->run_count == bucket_count;
+    /* All but the oldest run of each bucket. */
+    relation->sets_are_disjoint =
+        keeps_groups_in_one_bucket(state) && disjoint_count == state->run_count - bucket_count;
 }
 
 static bool open_cuboids(BoundCube *bound, Error *error)
@@ -90,8 +99,7 @@ static bool open_cuboids(BoundCube *bound, Error *error)
                 return false;
         }
         cuboid->relation.runs = runs;
-        cuboid->relation.run_count = state->run_count;
-        cuboid->relation.groups_are_whole = groups_are_whole(state);
+        describe_runs(state, &cuboid->relation);
         cuboid->hits = arena_zalloc(bound->arena, sizeof *cuboid->hits);
         cube->cuboid_count++;
     }

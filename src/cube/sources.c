@@ -19,6 +19,7 @@ const RecordType flat_record = RECORD_TYPE(FlatState,
     RECORD_NUMBER(FlatState, blob_count),
     RECORD_NUMBER(FlatState, period),
     RECORD_LIST(FlatState, shares, share_count, share_record),
+    RECORD_NUMBER(FlatState, is_open),
 );
 
 static const RecordType prefix_record = RECORD_TYPE(StoredPrefix,
@@ -48,6 +49,7 @@ static const RecordType entry_record = RECORD_TYPE(SourceState,
     RECORD_NUMBER(SourceState, delimiter),
     RECORD_NUMBER(SourceState, has_expired),
     RECORD_NUMBER(SourceState, expired_us),
+    RECORD_NUMBER(SourceState, born_ns),
 );
 
 static const RecordType offsets_record = RECORD_TYPE(OffsetRange,

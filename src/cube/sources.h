@@ -50,6 +50,7 @@ typedef struct {
     Grain period; /* the segment.period that it was cut for */
     Share *shares;
     size_t share_count;
+    bool is_open;  /* its rows are unfinished last lines of files that grow, and so are soon replaced */
     bool is_added; /* not stored: the running build brought all its rows */
 } FlatState;
 
@@ -79,6 +80,7 @@ typedef struct {
     const char *name;
 
     FileStamp stamp;
+    int64_t born_ns; /* of the file, which tells it from a later one with its inode; 0 if unknown */
     StoredPrefix closed, whole;
     uint64_t openings[2]; /* hashes of its first two lines, which tell most small files apart; 0 for one it lacks */
     bool is_blank;        /* it had no row, good or bad */

@@ -43,6 +43,8 @@ const RecordType run_record = RECORD_TYPE(RunState,
     RECORD_NUMBER(RunState, rows),
     RECORD_NUMBER(RunState, bytes),
     RECORD_NUMBER(RunState, source_rows),
+    RECORD_NUMBER(RunState, is_disjoint),
+    RECORD_NUMBER(RunState, is_open),
 );
 
 const RecordType cuboid_record = RECORD_TYPE(CuboidState,

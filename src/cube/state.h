@@ -56,6 +56,8 @@ typedef struct {
     uint64_t bucket; /* runs of different buckets share no value of the bucket key */
     uint64_t rows, bytes;
     uint64_t source_rows; /* of the flat table, that it was made from */
+    bool is_disjoint;     /* its bucket has older runs, and their sets share no value with its own, group by group */
+    bool is_open;         /* it holds the rows of the open flat tables */
 } RunState;
 
 typedef struct {

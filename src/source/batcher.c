@@ -81,15 +81,23 @@ static bool is_refused(const Strip *strip, size_t row)
     return strip->bad_rows >> row & 1;
 }
 
-/* Whether a cell that ends its file could be the start of a number or a time. */
-static bool may_be_unfinished(const Batcher *batcher, Slice cell)
+static bool ends_open_line(const Batcher *batcher, Slice cell)
 {
-    Slice record = scan_record(&batcher->chunk->scan, 0);
+    Slice record = batcher->is_open_line ? scan_record(&batcher->chunk->scan, 0) : (Slice){"", 0};
+    return batcher->is_open_line && cell.data + cell.length == record.data + record.length;
+}
+
+/* Whether a cell could be the start of one of the column's values. */
+static bool may_be_unfinished(const Column *column, Slice cell)
+{
+    if (column->form.type.kind == TYPE_BOOL)
+        return g_ascii_strncasecmp(cell.data, "true", cell.length) == 0 ||
+               g_ascii_strncasecmp(cell.data, "false", cell.length) == 0;
     for (size_t i = 0; i < cell.length; i++) {
         if (!g_ascii_isdigit(cell.data[i]) && !strchr("-+.,:/ T", cell.data[i]))
             return false;
     }
-    return cell.data + cell.length == record.data + record.length;
+    return true;
 }
 
 static void refuse_cell(Batcher *batcher, const Column *column, Slice cell, size_t row, Fit fit)
@@ -99,7 +107,7 @@ static void refuse_cell(Batcher *batcher, const Column *column, Slice cell, size
         return;
     form_explain(column->rules, &column->form, cell, fit, strip_refuse(strip, row));
     bool may_mend = fit == FIT_BAD_TYPE || fit == FIT_BAD_MARK || fit == FIT_BAD_ZONE;
-    strip->is_cut_short |= batcher->is_open_line && may_mend && may_be_unfinished(batcher, cell);
+    strip->is_cut_short |= may_mend && ends_open_line(batcher, cell) && may_be_unfinished(column, cell);
 }
 
 static void doubt_cell(Batcher *batcher, size_t index, Slice cell, size_t row, Fit fit)
@@ -123,9 +131,11 @@ static Fit convert_cell(Batcher *batcher, size_t index, size_t row)
     Fit fit = FIT_NULL;
     if (!cell_is_null(cell) && !is_refused(&batcher->strip, row)) {
         ColumnForm form = column->form;
-        fit = form_fit(column->rules, batcher->setting, cell, &form, value);
+        CellSetting setting = batcher->setting;
+        setting.may_grow = ends_open_line(batcher, cell);
+        fit = form_fit(column->rules, setting, cell, &form, value);
         if (!column_form_equal(&form, &column->form))
-            fit = inference_fit(batcher->reading->inference, index, batcher->setting, cell, &column->form, value);
+            fit = inference_fit(batcher->reading->inference, index, setting, cell, &column->form, value);
     }
     if (fit == FIT_VALUE || fit == FIT_INSTANT)
         return fit;

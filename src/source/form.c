@@ -215,7 +215,7 @@ static Fit fit_first_value(const FormRules *rules, CellSetting setting, Slice ce
     return fit;
 }
 
-Fit form_fit(const FormRules *rules, CellSetting setting, Slice cell, ColumnForm *form, int64_t *value)
+static Fit fit_cell(const FormRules *rules, CellSetting setting, Slice cell, ColumnForm *form, int64_t *value)
 {
     TypeKind kind = form->type.kind;
     bool may_be_text = rules->origin == FORM_OPEN && rules->demand == DEMAND_NONE;
@@ -238,9 +238,21 @@ Fit form_fit(const FormRules *rules, CellSetting setting, Slice cell, ColumnForm
     return FIT_VALUE;
 }
 
+/* More digits can only widen a scale, which needs no second look. */
+Fit form_fit(const FormRules *rules, CellSetting setting, Slice cell, ColumnForm *form, int64_t *value)
+{
+    ColumnForm before = *form;
+    Fit fit = fit_cell(rules, setting, cell, form, value);
+    form->is_provisional |=
+        setting.may_grow && (form->type.kind != before.type.kind || form->decimal_mark != before.decimal_mark ||
+                             form->date_order != before.date_order);
+    return fit;
+}
+
 bool column_form_equal(const ColumnForm *a, const ColumnForm *b)
 {
     return type_equal(a->type, b->type) && a->epoch_unit_us == b->epoch_unit_us && a->has_instants == b->has_instants &&
            a->has_local_times == b->has_local_times && a->decimal_mark == b->decimal_mark &&
-           a->date_order == b->date_order && a->currency == b->currency && a->whole_digits == b->whole_digits;
+           a->date_order == b->date_order && a->currency == b->currency && a->whole_digits == b->whole_digits &&
+           a->is_provisional == b->is_provisional;
 }

@@ -28,6 +28,7 @@ typedef struct {
     bool is_typed;      /* a database wrote it */
     bool doubts_points; /* "1.234" may well be a thousand, as where semicolons separate */
     bool is_unfinished; /* it may be half written, and so proves nothing to be text */
+    bool may_grow;      /* it ends a line that has no line end */
 } CellSetting;
 
 typedef enum {

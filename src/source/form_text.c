@@ -11,10 +11,11 @@ static const char *const time_names[] = {"-", "instants", "local", "mixed"};
 
 const char *column_form_print(const ColumnForm *form, char text[COLUMN_FORM_TEXT_MAX])
 {
-    snprintf(text, COLUMN_FORM_TEXT_MAX, "%s %d %c %u %s %s %d",
+    snprintf(text, COLUMN_FORM_TEXT_MAX, "%s %d %c %u %s %s %d%s",
              form->type.kind == TYPE_NULL ? "-" : type_name(form->type), form->whole_digits,
              form->decimal_mark ? form->decimal_mark : '-', form->currency, order_names[form->date_order],
-             time_names[form->has_instants + 2 * form->has_local_times], (int)form->epoch_unit_us);
+             time_names[form->has_instants + 2 * form->has_local_times], (int)form->epoch_unit_us,
+             form->is_provisional ? " provisional" : "");
     return text;
 }
 
@@ -40,7 +41,7 @@ bool column_form_parse(const char *text, ColumnForm *form, Error *error)
 {
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
     *form = (ColumnForm){0};
-    if (g_strv_length(words) == 7) {
+    if (g_strv_length(words) >= 7) {
         int times = find_name(words[5], time_names, G_N_ELEMENTS(time_names));
         *form = (ColumnForm){.type = find_type(words[0]),
                              .whole_digits = (uint8_t)g_ascii_strtoull(words[1], NULL, 10),
@@ -49,7 +50,8 @@ bool column_form_parse(const char *text, ColumnForm *form, Error *error)
                              .date_order = (DateOrder)find_name(words[4], order_names, G_N_ELEMENTS(order_names)),
                              .has_instants = times & 1,
                              .has_local_times = times & 2,
-                             .epoch_unit_us = g_ascii_strtoll(words[6], NULL, 10)};
+                             .epoch_unit_us = g_ascii_strtoll(words[6], NULL, 10),
+                             .is_provisional = words[7]};
     }
     char printed[COLUMN_FORM_TEXT_MAX];
     return strcmp(column_form_print(form, printed), text) == 0 ||

@@ -2,21 +2,30 @@
 """What it costs to keep a cube current (cuboidfs must be on PATH).
 
 After a full build, the last hundredth of the fact file comes again: as one file, as many small ones, or as a stream.
+The parts `formats` and `messy` time first builds from files that they make themselves.
 """
 
 import argparse
 import itertools
 import statistics
 import tempfile
+import threading
 import time
 from pathlib import Path
 
+import duckdb
 from peer import HERE, queries, timed
 from race import TURNS, Store, compare, varied
 
 FACTS = {"ssb": "lineorder.csv", "events": "events.csv"}
 QUIET_S_MAX = 60
 STREAMED_ROWS = 1_000_000
+MADE_ROWS = 2_000_000
+SALES = f"""(select i as id, timestamp '2024-01-01' + to_minutes(i // 4) as placed, 'shop ' || hash(i) % 500 as shop,
+    (hash(i + 1) % 500000 / 100)::decimal(9, 2) as price, 1 + hash(i + 2) % 9 as quantity from range({MADE_ROWS}) t(i))"""
+SALES_CUBE = """[source]\npath = {}\n[time]\ncolumn = placed\n[dimensions]\nshop\n[measures]\nrevenue = sum(price * quantity)
+[cuboid days]\ndimensions = day_start, shop\n"""
+SALES_ROLLUP = "select date_trunc('day', placed), shop, sum(price * quantity) from sales group by all order by all"
 
 
 def cpu_seconds(pid):
@@ -80,6 +89,20 @@ def planned(bench):
     one_more_file(bench, "planned cuboids", bench.definition.split("[cuboid ")[0])
 
 
+def grown(bench):
+    """A log that is always caught in the middle of a line."""
+    store = bench.store(bench.definition)
+    text = bench.header + b"".join(bench.more_lines[:1000])
+    with store.mounted() as cube, (store.path / "facts/log.csv").open("ab", buffering=0) as log:
+        full, seconds = cost(store, cube)[0], []
+        ends = [text.index(b"\n", len(text) * step // 12) - 1 for step in range(1, 12)]
+        for start, end in itertools.pairwise([0, *ends]):
+            log.write(text[start:end])
+            seconds.append(cost(store, cube)[0])
+    median = statistics.median(seconds)
+    print(f"\na half-written last line grows: median {median * 1e3:.1f} ms, {median / full:.1%} of a full build")
+
+
 def cuboid_rows(cube):
     """Counts a group once for each run that has it."""
     return [line.split(",")[4] for line in (cube / "cuboids.csv").read_text().splitlines()]
@@ -120,7 +143,74 @@ def streamed(bench):
         print(f"ingest: {STREAMED_ROWS / seconds:9.0f} rows a second {name}")
 
 
-PARTS = {part.__name__: part for part in (tuned, planned, piled, streamed)}
+def delays(cube, lines, goes_on):
+    """For each line, the seconds until `sources.csv` counts it."""
+    seconds = []
+    while goes_on(seconds):
+        before, start = (cube / "sources.csv").read_text(), time.perf_counter()
+        (cube / "ingest").write_bytes(next(lines))
+        while (cube / "sources.csv").read_text() == before:
+            time.sleep(0.005)
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def delayed(bench):
+    store, lines = bench.store(bench.definition), itertools.cycle(bench.more_lines)
+    with store.mounted() as cube:
+        cost(store, cube)
+        results = {"otherwise": delays(cube, lines, lambda seconds: len(seconds) < 10)}
+        job = threading.Thread(target=lambda: [cost(store, cube, "refresh") for _ in range(2)])
+        job.start()
+        results["during a refresh"] = delays(cube, lines, lambda _: job.is_alive())
+    print()
+    for name, seconds in reversed(results.items()):
+        print(f"a streamed row answers within {max(seconds) * 1e3:.0f} ms {name} ({len(seconds)} rows)")
+
+
+def first_build_seconds(bench, file):
+    """The least of three."""
+    store = Store(tempfile.mkdtemp(dir=bench.scratch), SALES_CUBE.format(file), Path(bench.scratch, "none"))
+    with store.mounted() as cube:
+        return min((cost(store, cube, "purge"), cost(store, cube))[1][0] for _ in range(3))
+
+
+def duckdb_build_seconds(bench, file):
+    with duckdb.connect(f"{tempfile.mkdtemp(dir=bench.scratch)}/peer.duckdb") as peer:
+        load = f"create or replace table sales as select * exclude (id) from '{file}'"
+        script = f"set enable_progress_bar = false; {load}; create or replace table days as {SALES_ROLLUP}; checkpoint"
+        return min(timed(lambda: peer.execute(script)) for _ in range(3))
+
+
+def formats(bench):
+    files = {"gzip": Path(bench.scratch, "sales.csv.gz"), "JSON Lines": Path(bench.scratch, "sales.jsonl")}
+    for file in files.values():
+        duckdb.execute(f"set enable_progress_bar = false; copy {SALES} to '{file}'")
+    theirs = {name: duckdb_build_seconds(bench, file) for name, file in files.items()}
+    compare(["DuckDB", "cuboidfs"], theirs, {name: first_build_seconds(bench, file) for name, file in files.items()})
+
+
+def messy(bench):
+    spellings = {
+        "clean": ("placed::date as placed, (price * 100)::int as price", ""),
+        "quotes, 1,234.50, 31 Jan 2024": (
+            "strftime(placed, '%d %b %Y') as placed, format('{:,.2f}', price) as price",
+            "(force_quote *)",
+        ),
+        "quotes, 1234,50, 1/31/2024 1:05 PM": (
+            "strftime(placed, '%-m/%-d/%Y %-I:%M %p') as placed, replace(price::text, '.', ',') as price",
+            "(force_quote (shop, price))",
+        ),
+    }
+    print()
+    file, rates = Path(bench.scratch, "sales.csv"), []
+    for name, (columns, options) in spellings.items():
+        duckdb.execute(f"copy (select * replace ({columns}) from {SALES}) to '{file}' {options}")
+        rates.append(file.stat().st_size / first_build_seconds(bench, file))
+        print(f"{name:36}{rates[-1] / 1e6:8.0f} MB/s{rates[-1] / rates[0]:8.0%}", flush=True)
+
+
+PARTS = {part.__name__: part for part in (tuned, planned, grown, piled, streamed, delayed, formats, messy)}
 
 
 def main():

@@ -147,6 +147,56 @@ class Declared(CuboidTest):
         self.assert_results_are_the_flat_tables()
 
 
+class Deltas(CuboidTest):
+    """Distinct counts of a cuboid that has several runs, with sets of each kind that can be stored."""
+
+    DEFINITION = """[source]
+path = rows-*.csv
+[dimensions]
+a
+b
+[measures]
+n = count(*)
+dense = count(distinct dense)
+runs = count(distinct run)
+sparse = count(distinct sparse)
+wide = count(distinct wide)
+some = count(distinct dense) filter (where dense % 7 = 0)
+[cuboid few]
+dimensions = a
+[cuboid many]
+dimensions = a, b
+[cuboid split]
+dimensions = b
+bucket_key = a
+"""
+
+    def add_rows(self, name, count):
+        pick = self.random.randrange
+        lines = (
+            f"{pick(3) or ''},{pick(40000) or ''},{pick(50000)},{pick(9000)},{pick(200000) * 90},{pick(-9, 10**5) << 33}\n"
+            for _ in range(count)
+        )
+        self.box.write(f"rows-{name}.csv", "a,b,dense,run,sparse,wide\n" + "".join(lines))
+
+    def test_counts_are_those_of_the_flat_table(self):
+        self.add_rows(0, 150000)
+        padding = "".join(f"wide{i} = count(distinct wide + {i})\n" for i in range(8))  # small runs are always merged
+        definition = self.DEFINITION.replace("[cuboid few]", padding + "[cuboid few]")
+        self.box.write("cubes/c/cube.ini", definition)
+        self.box.write("cubes/flat/cube.ini", definition.split("[cuboid")[0])
+        self.box.write("cubes/flat/override.ini", "planner.budget = 0\n")
+        self.box.run("cuboidfs", "build", "store", "c")
+        for batch, count in enumerate((20000, 300, 1), 1):
+            self.add_rows(batch, count)
+            self.box.run("cuboidfs", "build", "store", "c")
+        self.box.run("cuboidfs", "build", "store", "flat")
+        self.assertIn("rows read: 6", self.box.run("cuboidfs", "query", "store", "c", "by/a.explain").stdout)
+        for path in "by/a.csv", "by/a,b.csv", "a/1/by/b.csv", "by/b.csv", "total.csv":
+            results = [self.box.run("cuboidfs", "query", "store", cube, path).stdout for cube in ("c", "flat")]
+            self.assertTrue(results[0] == results[1], path)
+
+
 class Planned(CuboidTest):
     def test_an_untuned_cube_gets_cuboids_within_the_budget(self):
         self.add_rows(1, 100000)
@@ -173,7 +223,16 @@ class Planned(CuboidTest):
         self.box.unmount()
         self.box.mount()
         self.control("optimize")
-        self.assertEqual({cuboid["origin"] for cuboid in self.cuboids()}, {"learned", "planned"})
+        self.assertNotIn("saved", {cuboid["origin"] for cuboid in self.cuboids()})
+
+    def test_optimize_remembers_the_queries_of_an_earlier_mount(self):
+        self.add_rows(1, 30000)
+        self.start(MODEL)
+        (self.cube / "query/kind/k1/select/v/by/user.csv").read_text()
+        self.box.unmount()
+        self.box.mount()
+        self.control("optimize")
+        self.assertEqual(self.server_of("kind/k2/select/v/by/user"), "learned-1")
 
     def test_a_saved_query_over_functions_gets_a_cuboid_unless_they_may_fail(self):
         self.add_rows(1, 3000)
