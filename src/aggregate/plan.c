@@ -62,9 +62,11 @@ static void read_states(Operands *operands, const Plan *plan, size_t held, Term 
     term->reads_states = true;
     term->state_column = column;
     if (term->measure) {
-        if (!term->measure->stores_value || !plan->rows_are_groups || plan->grouping->writer)
+        bool values_add =
+            plan->rows_seldom_meet && relation->sets_are_disjoint && term->expr->aggregate == AGGREGATE_COUNT_DISTINCT;
+        if (!term->measure->stores_value || !(plan->rows_are_groups || values_add) || plan->grouping->writer)
             return;
-        /* The one row of each group has the value, and adding it to a count of nothing just passes it on. */
+        /* The group's value is that of its one row, or the sum of its rows' values. */
         term->measure = NULL;
         column++;
         count--;
