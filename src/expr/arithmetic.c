@@ -176,12 +176,36 @@ static bool modulo_kernel(const Expr *call, const Batch *batch, const Operand *a
     return true;
 }
 
+ROW(quotient_row)
+{
+    bool is_float = args[0].type.kind == TYPE_FLOAT;
+    result->is_null = is_float ? args[1].real == 0 : args[1].integer == 0;
+    if (result->is_null)
+        return true;
+    if (is_float && !(fabs(args[0].real / args[1].real) < 1e38))
+        return arithmetic_overflow(batch);
+    result->integer = is_float ? (Int128)(args[0].real / args[1].real) : args[0].integer / args[1].integer;
+    return true;
+}
+
+ROW(bits_row)
+{
+    Int128 both = args[0].integer & args[1].integer, either = args[0].integer | args[1].integer;
+    result->integer = *call->name == '&' ? both : either ^ (*call->name == '|' ? 0 : both);
+    return decimal_fits(result->integer) || arithmetic_overflow(batch);
+}
+
 static const Expr *bind_numbers(Binder *binder, Expr *call, const Expr **args)
 {
     if (!bind_operands(binder, call->name, "nn", args, 2) || !bind_alike(binder, call->name, args, 2))
         return NULL;
     call->type = args[0]->type;
     return call;
+}
+
+static const Expr *bind_quotient(Binder *binder, Expr *call, const Expr **args)
+{
+    return bind_alike(binder, call->name, args, 2) ? call : NULL;
 }
 
 static const Expr *add_days(Binder *binder, const Expr *time, const Expr *days)
@@ -235,6 +259,10 @@ const Function arithmetic_functions[] = {
     {"*", "nn", 0, bind_multiply, .kernel = combine_kernel, .op = OP_MULTIPLY},
     {"/", "nn", 'f', bind_divide, .kernel = divide_kernel, .op = OP_DIVIDE},
     {"%", "nn", 0, bind_numbers, .kernel = modulo_kernel},
+    {"div", "nn", 'i', bind_quotient, .row = quotient_row},
+    {"&", "ii", 'i', .row = bits_row},
+    {"|", "ii", 'i', .row = bits_row},
+    {"bitxor", "ii", 'i', .row = bits_row},
     {"negate", "n", .bind = bind_negate},
     {0},
 };

@@ -108,6 +108,14 @@ static bool cast_row(const Expr *call, const Batch *batch, const Value *args, Va
     return true;
 }
 
+ROW(try_cast_row)
+{
+    Batch quiet = *batch;
+    quiet.error = &(Error){0};
+    result->is_null = !cast_row(call, &quiet, args, result);
+    return true;
+}
+
 /* False if a value has too many bits for the division to round as decimal_to_float does. */
 VECTORIZED static bool divide_units(const int64_t *units, double divisor, size_t count, double *restrict results)
 {
@@ -165,7 +173,9 @@ static const Expr *bind_conversion(Binder *binder, Expr *call, const Expr **args
                   expr_text(binder->arena, args[0]), type_name(from), type_name(to));
         return NULL;
     }
-    if (from.kind == TYPE_TEXT && type_is_time(to) && binder->scope)
+    if (call->op != OP_CAST && type_is_time(from))
+        return bind_cast(binder, args[0], to);
+    if (call->op == OP_CAST && from.kind == TYPE_TEXT && type_is_time(to) && binder->scope)
         call->zone = binder->scope->zone;
     return call;
 }
@@ -194,8 +204,22 @@ static const Expr *bind_date(Binder *binder, Expr *call G_GNUC_UNUSED, const Exp
     return bind_cast(binder, args[0], DATE_TYPE);
 }
 
+ROW(whole_number_row)
+{
+    Value number = args[0];
+    if (number.type.kind == TYPE_FLOAT ? number.real == floor(number.real)
+                                       : number.integer % decimal_power(number.type.scale) == 0)
+        return convert_number(batch, number, result);
+    char buffer[FORMAT_MAX];
+    Slice shown = format_value(buffer, number);
+    error_set(batch->error, ERROR_INVALID, "a function needs a whole number, not %.*s", SLICE_SHOWN(shown));
+    return error_hint(batch->error, "use round, floor or ceil");
+}
+
 const Function cast_functions[] = {
     {"cast", "a", 0, bind_conversion, .kernel = cast_kernel, .op = OP_CAST},
+    {"try_cast", "a", 0, bind_conversion, .row = try_cast_row},
+    {"whole number", "n", 'i', .row = whole_number_row},
     {"numeric", "a", .bind = bind_numeric},
     {"date", "a", .bind = bind_date},
     {0},

@@ -43,6 +43,8 @@ static const Expr *convert(Binder *binder, const char *name, const Expr *operand
     operand = bind_literal(binder, operand, type);
     if (!operand)
         return NULL;
+    if (letter == 'i' && operand->type.kind != TYPE_INT && type_is_number(operand->type))
+        return CALL(binder, "whole number", operand);
     if (need->accepts & 1U << operand->type.kind)
         return need->converts ? bind_cast(binder, operand, type) : operand;
     error_set(binder->error, ERROR_INVALID, "\"%s\" needs %s, but %.200s is %s", name, need->noun,
@@ -54,7 +56,7 @@ static const Expr *convert(Binder *binder, const char *name, const Expr *operand
 static bool check_count(Binder *binder, const char *name, const char *takes, size_t count)
 {
     size_t least = strcspn(takes, "?*");
-    size_t most = takes[least] == '*' ? SIZE_MAX : strlen(takes) - (takes[least] == '?');
+    size_t most = strchr(takes, '*') ? SIZE_MAX : strlen(takes) - (takes[least] == '?');
     if (count >= least && count <= most)
         return true;
     size_t bound = count < least ? least : most;

@@ -5,7 +5,7 @@
 
 enum { TEXT_CHECK_BYTES = 1 << 16 };
 
-static bool batch_check(const Batch *batch)
+bool batch_check(const Batch *batch)
 {
     Task *task = arena_task(batch->scratch);
     return !task || task_check(task, batch->error);

@@ -57,6 +57,12 @@ typedef enum {
     AGGREGATE_VAR_POP,
     AGGREGATE_CORR,      /* two floats */
     AGGREGATE_INTERSECT, /* x, a label from 0, the constant number of labels: how many x have every label */
+    /* These sort a group's rows. Each has x, a constant, and for each sort key the key and a constant int, in which 1
+     * stands for descending and 2 for NULL first. */
+    AGGREGATE_QUANTILE, /* interpolates the float x at a fraction of the rows */
+    AGGREGATE_PICK,     /* the x at a fraction of the rows */
+    AGGREGATE_MODE,
+    AGGREGATE_JOINED, /* the texts, with a separator */
 } Aggregate;
 
 typedef struct Function Function;
@@ -80,7 +86,7 @@ struct Expr {
     const Zone *zone;
     int position; /* byte offset in the text plus one; 0 if made by hand */
 
-    bool is_distinct; /* f(DISTINCT x); once bound, only of a sum in a scope that allows it */
+    bool is_distinct; /* f(DISTINCT x); once bound, only of a sum or joined texts, which then sort */
 
     /* Before binding only. */
     const Window *window;   /* f(x) OVER (...) */
@@ -103,10 +109,10 @@ typedef struct {
     void *context;
     bool allows_aggregates;
     bool allows_now;
-    bool allows_distinct_sums; /* which no cuboid can hold, and aggregate_run cannot compute */
-    int64_t now_us;            /* wall-clock time */
-    const Zone *zone;          /* optional: in which a literal time with an offset is seen */
-    const char *text;          /* optional: what was parsed, so that errors give line and column */
+    bool allows_sorting; /* aggregates that sort, which no cuboid can hold and aggregate_run cannot compute */
+    int64_t now_us;      /* wall-clock time */
+    const Zone *zone;    /* optional: in which a literal time with an offset is seen */
+    const char *text;    /* optional: what was parsed, so that errors give line and column */
 } Scope;
 
 const Expr *expr_bind(Arena *arena, const Expr *parsed, const Scope *scope, Error *error);
@@ -116,6 +122,11 @@ const Expr *expr_bind_condition(Arena *arena, const Expr *parsed, const Scope *s
 
 /* Whether a parsed call is of an aggregate function, over a window or not. */
 bool expr_names_aggregate(const Expr *parsed);
+
+static inline bool aggregate_sorts(const Expr *aggregate)
+{
+    return aggregate->is_distinct || aggregate->aggregate >= AGGREGATE_QUANTILE;
+}
 
 /* Sets the error's line and column from an Expr.position, unless it has them or `text` is NULL. Returns false. */
 bool expr_locate(Error *error, const char *text, int position);

@@ -3,25 +3,30 @@
 
 #include <pthread.h>
 
-static const Function *const tables[] = {logic_functions, compare_functions, arithmetic_functions,
-                                         cast_functions,  math_functions,    text_functions,
-                                         like_functions,  time_functions,    time_text_functions};
+static const Function *const tables[] = {logic_functions,     compare_functions, arithmetic_functions, cast_functions,
+                                         math_functions,      text_functions,    like_functions,       time_functions,
+                                         time_text_functions, regex_functions,   macro_functions};
 
 static const struct {
     const char *alias, *name;
 } aliases[] = {
+    {"bitand", "&"},
+    {"bitor", "|"},
     {"btrim", "trim"},
     {"ceiling", "ceil"},
     {"char", "chr"},
     {"char_length", "length"},
     {"character_length", "length"},
+    {"charindex", "locate"},
     {"curdate", "current_date"},
     {"current_timestamp", "now"},
     {"date_diff", "datediff"},
     {"date_part", "extract"},
     {"dateadd", "timestampadd"},
+    {"datepart", "extract"},
     {"dayofmonth", "day"},
     {"doy", "dayofyear"},
+    {"getdate", "now"},
     {"if", "case"},
     {"ifnull", "coalesce"},
     {"iif", "case"},
@@ -32,9 +37,11 @@ static const struct {
     {"nvl", "coalesce"},
     {"position", "strpos"},
     {"pow", "power"},
+    {"quotient", "div"},
     {"substr", "substring"},
     {"truncate", "trunc"},
     {"ucase", "upper"},
+    {"unix_timestamp", "epoch"},
     {"weekofyear", "week"},
     {"^", "power"},
 };
@@ -80,13 +87,12 @@ bool function_refuse(const char *name, Error *error)
     if (!g_ascii_isalpha(*name))
         return error_set(error, ERROR_UNSUPPORTED, "the operator \"%s\" is not supported", name);
     error_set(error, ERROR_UNSUPPORTED, "the function \"%s\" is not supported", name);
-    if (strcmp(name, "median") == 0)
-        return error_hint(error, "use approx_percentile(x, 0.5)");
     return error_suggest(error, name, (const char *const *)names->pdata, names->len);
 }
 
-static const Expr *fold(Binder *binder, const Expr *call)
+const Expr *bind_fold(Binder *binder, const Expr *model)
 {
+    const Expr *call = expr_new(binder->arena, model);
     bool is_constant = true;
     for (size_t i = 0; i < call->arg_count; i++) {
         if (!call->function->lazy && expr_is_null(call->args[i]))
@@ -112,6 +118,10 @@ static Type result_type(const Expr *call)
         return FLOAT_TYPE;
     case 's':
         return TEXT_TYPE;
+    case 'd':
+        return DATE_TYPE;
+    case 't':
+        return TIMESTAMP_TYPE;
     case '=':
         return call->args[0]->type;
     default:
@@ -138,7 +148,7 @@ const Expr *bind_call(Binder *binder, const Expr *model)
     call.args = args;
     call.type = result_type(&call);
     const Expr *other = function->bind ? function->bind(binder, &call, args) : &call;
-    return other == &call ? fold(binder, expr_new(binder->arena, &call)) : other;
+    return other == &call ? bind_fold(binder, &call) : other;
 }
 
 const Expr *expr_call(Arena *arena, Operator op, const Expr *const *args, size_t count, Error *error)

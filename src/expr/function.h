@@ -3,7 +3,7 @@
 
 #include "expr/expr.h"
 
-enum { EXPR_WEIGHT_MAX = 500000, EXPR_DEPTH_MAX = 2000, FUNCTION_ROW_ARGS_MAX = 4 };
+enum { EXPR_WEIGHT_MAX = 500000, EXPR_DEPTH_MAX = 2000, FUNCTION_ROW_ARGS_MAX = 4, TEXT_RESULT_MAX = 16 << 20 };
 
 #define NULL_TYPE ((Type){TYPE_NULL, 0})
 #define BOOL_TYPE ((Type){TYPE_BOOL, 0})
@@ -52,7 +52,8 @@ struct Function {
     /* A letter for each operand, which is converted to it: Any, Bool, Int, Float, Number, String, Time (a date or
      * a timestamp). Those after `?` are optional; `*` repeats the last. */
     const char *takes;
-    /* One of the letters b, i, f and s; `=` for the type of the first operand; or 0 if `bind` sets it. */
+    /* One of the letters b, i, f, s, d (a date) and t (a timestamp); `=` for the type of the first operand; or 0 if
+     * `bind` sets it. */
     char gives;
     /* Optional. Adjusts the call and returns it, or returns another tree for it. */
     const Expr *(*bind)(Binder *binder, Expr *call, const Expr **args);
@@ -68,11 +69,13 @@ struct Function {
     Grain grain;
     double (*real)(double);
     int64_t (*part)(int64_t time_us);
+    const char *formulas[2]; /* without and with the optional operand */
 };
 
 /* Each ends with a row that has no name. */
 extern const Function logic_functions[], compare_functions[], arithmetic_functions[], cast_functions[],
-    math_functions[], text_functions[], like_functions[], time_functions[], time_text_functions[];
+    math_functions[], text_functions[], like_functions[], time_functions[], time_text_functions[], regex_functions[],
+    macro_functions[];
 
 const Function *function_find(const char *name);
 const Function *function_of(Operator op);
@@ -111,6 +114,11 @@ static inline bool type_is_time(Type type)
 /* Checks and converts the operands of `model->function`, and folds the call if they are constant. */
 const Expr *bind_call(Binder *binder, const Expr *model);
 
+/* For a call whose operands are checked already, and are in the arena. */
+const Expr *bind_fold(Binder *binder, const Expr *call);
+/* SQL in which a, b, c, ... stand for the operands, none of which is NULL. */
+const Expr *bind_formula(Binder *binder, const char *formula, const Expr **args);
+
 #define FIFTH(a, b, c, d, e, ...) e
 #define OPERANDS(...) .args = (const Expr *[]){__VA_ARGS__}, .arg_count = FIFTH(__VA_ARGS__, 4, 3, 2, 1, 0)
 #define OPERATE(binder, op, ...) bind_call((binder), &(Expr){.function = function_of(op), OPERANDS(__VA_ARGS__)})
@@ -133,6 +141,8 @@ const Expr *bind_aggregate(Binder *binder, const Expr *parsed, const Expr **args
 /* The names of the aggregate functions in turn, and then NULL. */
 const char *aggregate_function_name(size_t index);
 
+/* False once the task of the scratch arena is stopped. */
+bool batch_check(const Batch *batch);
 bool batch_evaluate(const Batch *batch, const Expr *expr, Vector *result);
 bool batch_operand(const Batch *batch, const Expr *expr, Operand *operand);
 /* For loops over text: false if, when enough of it has passed, the task of the scratch arena turns out to be stopped.
@@ -187,6 +197,9 @@ void arithmetic_narrow(const Batch *batch, Vector *vector);
 /* Fails unless a float result is finite. */
 bool arithmetic_check_real(const Expr *call, const Batch *batch, double real);
 bool arithmetic_overflow(const Batch *batch);
+
+/* Fails past TEXT_RESULT_MAX. */
+bool text_copy(const Batch *batch, Slice text, Value *result);
 
 static inline bool utf8_continues(char byte)
 {

@@ -86,6 +86,18 @@ static const Expr *bind_rounding(Binder *binder, Expr *call, const Expr **args)
     return call;
 }
 
+/* Also of a time, as Hive and Oracle have it. */
+static const Expr *bind_trunc(Binder *binder, Expr *call, const Expr **args)
+{
+    if (type_is_time(args[0]->type))
+        return CALL(binder, "date_trunc", call->arg_count > 1 ? args[1] : expr_string(binder->arena, slice_of("day")),
+                    args[0]);
+    if (!bind_operands(binder, call->name, "n?i", args, call->arg_count))
+        return NULL;
+    call->type = args[0]->type;
+    return bind_rounding(binder, call, args);
+}
+
 static double round_real(double (*rounding)(double), double real, int digits)
 {
     double factor = pow(10, abs(digits));
@@ -145,7 +157,7 @@ const Function math_functions[] = {
     {"abs", "n", .bind = bind_abs},
     {"sign", "n", .bind = bind_sign},
     {"round", "n?i", '=', bind_rounding, .kernel = round_kernel, .real = round},
-    {"trunc", "n?i", '=', bind_rounding, .kernel = round_kernel, .real = trunc},
+    {"trunc", "a?a", 0, bind_trunc, .kernel = round_kernel, .real = trunc},
     {"floor", "n?i", '=', bind_rounding, .kernel = round_kernel, .real = floor},
     {"ceil", "n?i", '=', bind_rounding, .kernel = round_kernel, .real = ceil},
     {"pi", "", .bind = bind_pi},
@@ -157,6 +169,7 @@ const Function math_functions[] = {
     {"atan", "f", 'f', .kernel = real_kernel, .real = atan},
     {"cbrt", "f", 'f', .kernel = real_kernel, .real = cbrt},
     {"cos", "f", 'f', .kernel = real_kernel, .real = cos},
+    {"cosh", "f", 'f', .kernel = real_kernel, .real = cosh},
     {"cot", "f", 'f', .kernel = real_kernel, .real = cotangent},
     {"degrees", "f", 'f', .kernel = real_kernel, .real = to_degrees},
     {"exp", "f", 'f', .kernel = real_kernel, .real = exp},
@@ -165,7 +178,9 @@ const Function math_functions[] = {
     {"log2", "f", 'f', .kernel = real_kernel, .real = log2},
     {"radians", "f", 'f', .kernel = real_kernel, .real = to_radians},
     {"sin", "f", 'f', .kernel = real_kernel, .real = sin},
+    {"sinh", "f", 'f', .kernel = real_kernel, .real = sinh},
     {"sqrt", "f", 'f', .kernel = real_kernel, .real = sqrt},
     {"tan", "f", 'f', .kernel = real_kernel, .real = tan},
+    {"tanh", "f", 'f', .kernel = real_kernel, .real = tanh},
     {0},
 };

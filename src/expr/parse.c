@@ -3,7 +3,7 @@
 
 #include <pg_query.h>
 
-enum { UNNAMED_SUBQUERIES_MAX = 64 };
+enum { REPAIRS_MAX = 64 };
 
 #define KEYWORD_HINT "if %.*s is a column, write it in double quotes: \"%.*s\""
 
@@ -29,12 +29,17 @@ void *parser_fail(Parser *parser, const char *message)
     return NULL;
 }
 
+void *parser_exceed(Parser *parser, const char *message, int limit)
+{
+    error_set(parser->error, ERROR_LIMIT, "%s; the limit is %d", message, limit);
+    expr_locate(parser->error, parser->tokens.text, parser->position);
+    return NULL;
+}
+
 static void hint_at_keyword(Parser *parser, const Token *token)
 {
-    const Token *first = parser->tokens.items;
     /* In `group by` or `from t` the word is likely meant as a keyword. */
-    if (token > first && token_is(token - 1, LIKELY_NAMES) &&
-        !token_is(token - 1, "select from where on when in all") &&
+    if (token_is(token - 1, LIKELY_NAMES) && !token_is(token - 1, "select from where on when in all") &&
         (token->kind == TOKEN_END || token->kind == TOKEN_SYMBOL || token_is(token, "from as is in like")))
         token--;
     else if (!token_is(token, LIKELY_NAMES) || (token_is(token, "from where select") && token[1].kind == TOKEN_WORD))
@@ -54,13 +59,17 @@ static void report_syntax(Parser *parser, const char *message, const Token *toke
     expr_locate(parser->error, parser->tokens.text, token->position);
 }
 
-/* PostgreSQL 15 wants a name for each subquery in FROM, and other dialects do not. */
-static void name_subquery(Token *opening)
+/* PostgreSQL 15 wants a name for each subquery in FROM, and AS before an alias such as year. Other dialects do not. */
+static bool repair(Arena *arena, const char *message, Token *token)
 {
-    Token *token = opening;
-    for (int depth = token_bracket(token); depth > 0; depth += token_bracket(token))
-        token++;
-    token->replacement = ") \"(subquery)\"";
+    if (strstr(message, "FROM must have an alias") && token_bracket(token) > 0) {
+        token->partner->replacement = ") \"(subquery)\"";
+        return true;
+    }
+    if (token->replacement || !token_is(token, "year month day hour minute second") || !token_is(token + 1, ", from"))
+        return false;
+    token->replacement = arena_printf(arena, "\"%s\"", token_name(arena, token));
+    return true;
 }
 
 static void *unpack_alloc(void *arena, size_t bytes)
@@ -83,10 +92,8 @@ static const PgQuery__ParseResult *run_parser(Parser *parser, const char *prefix
         if (result.error) {
             const char *at = g_utf8_offset_to_pointer(text, MAX(result.error->cursorpos - 1, 0));
             Token *token = tokens_at_offset(&parser->tokens, (int)(at - text));
-            is_repaired = strstr(result.error->message, "FROM must have an alias") && repairs < UNNAMED_SUBQUERIES_MAX;
-            if (is_repaired)
-                name_subquery(token);
-            else
+            is_repaired = repairs < REPAIRS_MAX && repair(parser->scratch, result.error->message, token);
+            if (!is_repaired)
                 report_syntax(parser, result.error->message, token);
         } else {
             ProtobufCAllocator allocator = {unpack_alloc, unpack_free, parser->scratch};

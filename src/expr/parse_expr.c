@@ -9,6 +9,12 @@ static const Expr *constant(Parser *parser, Value value)
     return expr_new(parser->arena, &model);
 }
 
+const PgQuery__FuncCall *node_call(const Node *node, const char *name)
+{
+    const PgQuery__FuncCall *call = node && NODE_IS(node, FUNC_CALL) ? node->func_call : NULL;
+    return call && strcmp(last_name(call->funcname, call->n_funcname), name) == 0 ? call : NULL;
+}
+
 const Expr *parser_text(Parser *parser, const char *text)
 {
     return expr_string(parser->arena, slice_of(text));
@@ -82,6 +88,20 @@ static const Expr *parse_name(Parser *parser, const PgQuery__ColumnRef *node)
                                            .position = parser->position});
 }
 
+static const Expr *parse_when(Parser *parser, const Expr *subject, const Node *node)
+{
+    const PgQuery__FuncCall *choices = node_call(node, CALL_CHOICES);
+    if (!subject)
+        return choices ? parser_fail(parser, "WHEN takes one condition") : parse_expr(parser, node);
+    if (!choices)
+        return PARSED(parser, "=", subject, parse_expr(parser, node));
+    ExprList args = {0};
+    ARENA_PUSH(parser->arena, args.items, args.count, subject);
+    return parse_exprs(parser, choices->args, choices->n_args, &args)
+               ? parser_call(parser, (Expr){.name = "in", .args = args.items, .arg_count = args.count})
+               : NULL;
+}
+
 static const Expr *parse_case(Parser *parser, const PgQuery__CaseExpr *node)
 {
     parser_move(parser, node->location);
@@ -89,10 +109,10 @@ static const Expr *parse_case(Parser *parser, const PgQuery__CaseExpr *node)
     ExprList args = {0};
     for (size_t i = 0; i < node->n_args; i++) {
         const PgQuery__CaseWhen *branch = node->args[i]->case_when;
-        if ((node->arg && !subject) || !parse_exprs(parser, (Node *[]){branch->expr, branch->result}, 2, &args))
+        const Expr *condition = subject || !node->arg ? parse_when(parser, subject, branch->expr) : NULL;
+        ARENA_PUSH(parser->arena, args.items, args.count, condition);
+        if (!condition || !parse_exprs(parser, &branch->result, 1, &args))
             return NULL;
-        if (subject)
-            args.items[2 * i] = PARSED(parser, "=", subject, args.items[2 * i]);
     }
     if (node->defresult && !parse_exprs(parser, &node->defresult, 1, &args))
         return NULL;
@@ -145,12 +165,12 @@ static TypeKind find_type(const char *name)
 {
     static const char *const spellings[] = {
         [TYPE_BOOL] = "bool boolean bit",
-        [TYPE_INT] = "int int2 int4 int8 integer tinyint smallint bigint long hugeint",
-        [TYPE_DECIMAL] = "numeric decimal",
-        [TYPE_FLOAT] = "float float4 float8 double real",
-        [TYPE_TEXT] = "text varchar bpchar char string nvarchar wvarchar wchar longvarchar",
+        [TYPE_INT] = "int int2 int4 int8 integer tinyint smallint bigint long hugeint int64 signed",
+        [TYPE_DECIMAL] = "numeric decimal number",
+        [TYPE_FLOAT] = "float float4 float8 float64 double real",
+        [TYPE_TEXT] = "text varchar bpchar char string varchar2 nvarchar wvarchar wchar longvarchar",
         [TYPE_DATE] = "date type_date",
-        [TYPE_TIMESTAMP] = "timestamp timestamptz datetime type_timestamp",
+        [TYPE_TIMESTAMP] = "timestamp timestamptz datetime datetime2 type_timestamp",
     };
     name += g_str_has_prefix(name, "sql_") ? 4 : 0;
     TypeKind kind = TYPE_TIMESTAMP;
@@ -159,17 +179,23 @@ static TypeKind find_type(const char *name)
     return kind;
 }
 
-const Expr *parse_cast(Parser *parser, const Expr *operand, const char *type, Node *const *modifiers, size_t count)
+const Expr *parse_cast(Parser *parser, const char *function, const Expr *operand, const PgQuery__TypeName *written)
 {
-    Expr cast = {.name = "cast", .type = {find_type(type), 0}, OPERANDS(operand)};
+    const char *type = last_name(written->names, written->n_names);
+    Node *const *modifiers = written->typmods;
+    size_t count = written->n_typmods;
+    Expr cast = {.name = function, .type = {find_type(type), 0}, OPERANDS(operand)};
     if (!operand)
         return NULL;
+    if (written->n_array_bounds)
+        return parser_refuse(parser, "an array");
     if (cast.type.kind == TYPE_NULL)
         return parser_refuse(parser, strcmp(type, "interval") == 0
                                          ? "an interval that is not added to a time"
                                          : arena_printf(parser->scratch, "the type \"%s\"", type));
     if (cast.type.kind == TYPE_DECIMAL && count == 0)
-        return PARSED(parser, "numeric", operand);
+        return strcmp(function, "cast") == 0 ? PARSED(parser, "numeric", operand)
+                                             : parser_refuse(parser, "try_cast to a decimal with no scale");
     if (cast.type.kind == TYPE_DECIMAL && read_modifier(modifiers, count, 1, &cast.type.scale) &&
         (cast.type.scale < 0 || cast.type.scale > DECIMAL_DIGITS_MAX))
         return parser_fail(parser, "a decimal's scale must be from 0 to 38");
@@ -182,12 +208,16 @@ const Expr *parse_cast(Parser *parser, const Expr *operand, const char *type, No
 
 static const Expr *parse_type_cast(Parser *parser, const PgQuery__TypeCast *node)
 {
-    const PgQuery__TypeName *type = node->type_name;
-    parser_move(parser, type->location);
-    if (type->n_array_bounds)
-        return parser_refuse(parser, "an array");
-    return parse_cast(parser, parse_expr(parser, node->arg), last_name(type->names, type->n_names), type->typmods,
-                      type->n_typmods);
+    parser_move(parser, node->type_name->location);
+    return parse_cast(parser, "cast", parse_expr(parser, node->arg), node->type_name);
+}
+
+static const Expr *parse_collation(Parser *parser, const PgQuery__CollateClause *node)
+{
+    parser_move(parser, node->location);
+    return word_is(last_name(node->collname, node->n_collname), "c posix ucs_basic")
+               ? parse_expr(parser, node->arg)
+               : parser_refuse(parser, "a collation other than \"C\"");
 }
 
 /* x < ALL (...) is NOT (x >= ANY (...)). */
@@ -272,7 +302,7 @@ static const Expr *parse_node(Parser *parser, const Node *node)
     case PG_QUERY__NODE__NODE_A_INDIRECTION:
         return parser_refuse(parser, "an array");
     case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
-        return parser_refuse(parser, "COLLATE");
+        return parse_collation(parser, node->collate_clause);
     default:
         return parser_refuse(parser,
                              protobuf_c_message_descriptor_get_field(node->base.descriptor, node->node_case)->name);

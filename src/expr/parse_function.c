@@ -42,16 +42,6 @@ static bool parse_frame_end(Parser *parser, const Window *window, unsigned optio
     return end->offset;
 }
 
-static const PgQuery__WindowDef *find_window(Parser *parser, const char *name)
-{
-    for (size_t i = 0; parser->select && i < parser->select->n_window_clause; i++) {
-        const PgQuery__WindowDef *window = parser->select->window_clause[i]->window_def;
-        if (strcmp(window->name, name) == 0)
-            return *window->refname ? parser_refuse(parser, "a named window that builds on another") : window;
-    }
-    return parser_fail(parser, arena_printf(parser->scratch, "there is no window \"%s\"", name));
-}
-
 static bool add_window_clauses(Parser *parser, const PgQuery__WindowDef *node, Window *window)
 {
     if (!parse_exprs(parser, node->partition_clause, node->n_partition_clause, &window->partition) ||
@@ -66,17 +56,30 @@ static bool add_window_clauses(Parser *parser, const PgQuery__WindowDef *node, W
            parse_frame_end(parser, window, options >> 1, node->end_offset, &window->end);
 }
 
+/* A window may build on one of the first `count` that the SELECT names. */
+static bool add_named_window(Parser *parser, const PgQuery__SelectStmt *select, size_t count, const char *name,
+                             Window *window)
+{
+    while (count-- > 0) {
+        const PgQuery__WindowDef *named = select->window_clause[count]->window_def;
+        if (strcmp(named->name, name) != 0)
+            continue;
+        if (count >= SQL_NESTING_MAX)
+            return parser_exceed(parser, "WINDOW names too many windows", SQL_NESTING_MAX);
+        return (!*named->refname || add_named_window(parser, select, count, named->refname, window)) &&
+               add_window_clauses(parser, named, window);
+    }
+    return parser_fail(parser, arena_printf(parser->scratch, "there is no window \"%s\"", name));
+}
+
 /* OVER w, OVER (w ...) or OVER (...). */
-static const Window *parse_window(Parser *parser, const PgQuery__WindowDef *node)
+static Window *parse_window(Parser *parser, const PgQuery__WindowDef *node)
 {
     const char *name = *node->name ? node->name : node->refname;
-    const PgQuery__WindowDef *named = *name ? find_window(parser, name) : NULL;
-    if (*name && !named)
-        return NULL;
     /* Hiding the named windows keeps one from naming itself. */
     const PgQuery__SelectStmt *select = g_steal_pointer(&parser->select);
     Window *window = ARENA_NEW(parser->arena, Window, 1);
-    bool ok = (!named || add_window_clauses(parser, named, window)) &&
+    bool ok = (!*name || add_named_window(parser, select, select ? select->n_window_clause : 0, name, window)) &&
               (*node->name || add_window_clauses(parser, node, window));
     parser->select = select;
     return ok ? window : NULL;
@@ -106,8 +109,8 @@ static bool parse_arguments(Parser *parser, const char *name, const PgQuery__Fun
     size_t count = node->n_args;
     if (node->agg_distinct && count == 1 && NODE_IS(node->args[0], ROW_EXPR) && strcmp(name, "count") == 0)
         return parse_counted_row(parser, node->args[0]->row_expr, args);
-    bool has_unit = count == 3 && bare_word(node->args[0]) &&
-                    word_is(name, "timestampadd timestampdiff dateadd datediff date_diff");
+    bool has_unit = count > 1 && bare_word(node->args[0]) &&
+                    word_is(name, count == 3 ? "timestampadd timestampdiff dateadd datediff date_diff" : "datepart");
     if (has_unit)
         ARENA_PUSH(parser->arena, args->items, args->count, parser_text(parser, bare_word(node->args[0])));
     if (strcmp(name, "intersect_count") != 0)
@@ -118,38 +121,92 @@ static bool parse_arguments(Parser *parser, const char *name, const PgQuery__Fun
     return parse_exprs(parser, node->args, 2, args) && parse_exprs(parser, array->elements, array->n_elements, args);
 }
 
-static bool is_text(const Node *node, const char *text)
+/* Puts the operands of an aggregate with ORDER BY or WITHIN GROUP in the order that expr.h gives. */
+static bool add_ordering(Parser *parser, const char *name, const PgQuery__FuncCall *node, ExprList *args)
 {
-    return NODE_IS(node, A_CONST) && node->a_const->val_case == PG_QUERY__A__CONST__VAL_SVAL &&
-           word_is(node->a_const->sval->sval, text);
+    OrderList order = {0};
+    if (!parse_order(parser, node->agg_order, node->n_agg_order, &order))
+        return false;
+    bool is_joined = word_is(name, "string_agg listagg group_concat");
+    bool is_mode = strcmp(name, "mode") == 0;
+    if (is_joined
+            ? args->count == 0 || args->count > 2
+            : !word_is(name, "percentile_cont percentile_disc mode") || args->count + is_mode != 1 || order.count > 1)
+        return parser_refuse(parser, arena_printf(parser->scratch, "this \"%s\" with ORDER BY or WITHIN GROUP", name));
+    const Expr *given = args->count > is_joined ? args->items[is_joined] : parser_text(parser, ",");
+    ExprList ordered = {0};
+    ARENA_PUSH(parser->arena, ordered.items, ordered.count, is_joined ? args->items[0] : order.items[0].expr);
+    ARENA_PUSH(parser->arena, ordered.items, ordered.count, given);
+    for (const OrderItem *item = order.items; item < order.items + order.count; item++) {
+        ARENA_PUSH(parser->arena, ordered.items, ordered.count, item->expr);
+        ARENA_PUSH(parser->arena, ordered.items, ordered.count,
+                   expr_integer(parser->arena, INT_TYPE, item->descending + 2 * item->nulls_first));
+    }
+    *args = ordered;
+    return true;
+}
+
+static const Expr *parse_difference(Parser *parser, const char *unit, const Node *node)
+{
+    if (!parse_is_difference(node))
+        return parser_refuse(parser, "a unit after anything but a difference of times");
+    return PARSED(parser, "timestampdiff", parser_text(parser, unit), parse_expr(parser, node->a_expr->rexpr),
+                  parse_expr(parser, node->a_expr->lexpr));
+}
+
+/* The calls of two operands of which one is no value. False if this is none of them. */
+static bool parse_special_pair(Parser *parser, const char *name, Node *first, Node *second, const Expr **call)
+{
+    const char *unit = NODE_IS(second, NAMED_ARG_EXPR) ? bare_word(second->named_arg_expr->arg) : NULL;
+    if (bare_word(second) && strcmp(name, "convert") == 0)
+        *call = parse_cast(parser, "cast", parse_expr(parser, first),
+                           &(PgQuery__TypeName){.names = second->column_ref->fields, .n_names = 1});
+    else if (unit && word_is(name, "floor ceil ceiling"))
+        *call = PARSED(parser, *name == 'f' ? "date_trunc" : "date_ceil", parser_text(parser, unit),
+                       parse_expr(parser, first));
+    else if (word_is(name, "extract date_part") && node_text(first) && word_is(node_text(first), "epoch") &&
+             parse_is_difference(second))
+        *call = parse_difference(parser, "second", second);
+    else if (strcmp(name, CALL_DIFFERENCE) == 0 && node_text(second))
+        *call = parse_difference(parser, node_text(second), first);
+    else if (word_is(name, "date_add date_sub") && parse_is_interval(second))
+        *call = parse_sum(parser, parse_expr(parser, first), strcmp(name, "date_sub") == 0, second);
+    else
+        return false;
+    return true;
+}
+
+static const Expr *parse_plain_call(Parser *parser, const char *name, const PgQuery__FuncCall *node)
+{
+    ExprList args = {0};
+    if (!parse_arguments(parser, name, node, &args) || (node->n_agg_order && !add_ordering(parser, name, node, &args)))
+        return NULL;
+    Expr call = {.name = name, .args = args.items, .arg_count = args.count, .is_distinct = node->agg_distinct};
+    bool ignores_nulls = node->over && node_call(node->agg_filter, CALL_IGNORE_NULLS);
+    if (node->agg_filter && !ignores_nulls && !(call.filter = parse_expr(parser, node->agg_filter)))
+        return NULL;
+    Window *window = node->over ? parse_window(parser, node->over) : NULL;
+    if (window)
+        window->ignores_nulls = ignores_nulls;
+    call.window = window;
+    if (window && strcmp(name, "ratio_to_report") == 0 && args.count == 1) {
+        call.name = "sum";
+        return PARSED(parser, "/", args.items[0], parser_call(parser, call));
+    }
+    return window || !node->over ? parser_call(parser, call) : NULL;
 }
 
 const Expr *parse_function(Parser *parser, const PgQuery__FuncCall *node)
 {
     parser_move(parser, node->location);
     g_autofree char *name = g_ascii_strdown(last_name(node->funcname, node->n_funcname), -1);
-    const Node *second = node->n_args == 2 ? node->args[1] : NULL;
-    if (second && bare_word(second) && strcmp(name, "convert") == 0)
-        return parse_cast(parser, parse_expr(parser, node->args[0]), bare_word(second), NULL, 0);
-    if (second && NODE_IS(second, NAMED_ARG_EXPR) && bare_word(second->named_arg_expr->arg) &&
-        word_is(name, "floor ceil ceiling"))
-        return PARSED(parser, *name == 'f' ? "date_trunc" : "date_ceil",
-                      parser_text(parser, bare_word(second->named_arg_expr->arg)), parse_expr(parser, node->args[0]));
-    if (second && word_is(name, "extract date_part") && is_text(node->args[0], "epoch") && parse_is_difference(second))
-        return PARSED(parser, "timestampdiff", parser_text(parser, "second"), parse_expr(parser, second->a_expr->rexpr),
-                      parse_expr(parser, second->a_expr->lexpr));
-    if (strcmp(name, "cast") == 0)
+    const Expr *call = NULL;
+    if (node->n_args == 2 && parse_special_pair(parser, name, node->args[0], node->args[1], &call))
+        return call;
+    if (!word_is(name, "cast try_cast"))
+        return parse_plain_call(parser, name, node);
+    if (*name == 'c' || node->n_args != 1 || !NODE_IS(node->args[0], TYPE_CAST))
         return parser_fail(parser, "write cast(value as type)");
-    if (node->n_agg_order)
-        return parser_refuse(parser, arena_printf(parser->scratch, "\"%s\" with ORDER BY or WITHIN GROUP", name));
-
-    ExprList args = {0};
-    if (!parse_arguments(parser, name, node, &args))
-        return NULL;
-    Expr call = {.name = name, .args = args.items, .arg_count = args.count, .is_distinct = node->agg_distinct};
-    call.filter = node->agg_filter ? parse_expr(parser, node->agg_filter) : NULL;
-    if (node->agg_filter && !call.filter)
-        return NULL;
-    call.window = node->over ? parse_window(parser, node->over) : NULL;
-    return call.window || !node->over ? parser_call(parser, call) : NULL;
+    const PgQuery__TypeCast *cast = node->args[0]->type_cast;
+    return parse_cast(parser, name, parse_expr(parser, cast->arg), cast->type_name);
 }

@@ -6,11 +6,11 @@ typedef struct {
     size_t count;
 } GroupingSets;
 
-static NameList parse_names(Parser *parser, Node *const *nodes, size_t count)
+NameList parse_names(Parser *parser, Node *const *nodes, size_t count)
 {
     NameList names = {ARENA_ARRAY(parser->arena, const char *, count), count};
     for (size_t i = 0; i < count; i++)
-        names.items[i] = arena_strdup(parser->arena, nodes[i]->string->sval);
+        names.items[i] = tokens_find_name(parser->arena, &parser->tokens, nodes[i]->string->sval);
     return names;
 }
 
@@ -20,7 +20,8 @@ static const Token *end_of_target(const Token *token)
     for (int depth = token_bracket(token);; depth += token_bracket(++token)) {
         const Token *next = token + 1;
         bool ends =
-            token_is(next, ", ; from where group having window order limit offset fetch union intersect except") &&
+            (token_is(next, ", ; from where group having window order limit offset fetch union intersect except") ||
+             (token_is(next, "minus qualify") && next->replacement)) &&
             !token_is(token, ". as distinct");
         if (next->kind == TOKEN_END || (depth <= 0 && (ends || token_bracket(next) < 0)))
             return token;
@@ -60,76 +61,6 @@ static bool parse_target(Parser *parser, const PgQuery__ResTarget *node, Target 
     return true;
 }
 
-static const From *parse_from(Parser *parser, const Node *node);
-
-static bool parse_join(Parser *parser, const PgQuery__JoinExpr *node, From *from)
-{
-    static const JoinKeeps kinds[] = {[PG_QUERY__JOIN_TYPE__JOIN_INNER] = KEEP_MATCHES,
-                                      [PG_QUERY__JOIN_TYPE__JOIN_LEFT] = KEEP_LEFT,
-                                      [PG_QUERY__JOIN_TYPE__JOIN_FULL] = KEEP_BOTH,
-                                      [PG_QUERY__JOIN_TYPE__JOIN_RIGHT] = KEEP_RIGHT};
-    if (node->alias || node->join_using_alias)
-        return parser_refuse(parser, "an alias for a join");
-    *from = (From){.kind = FROM_JOIN, .keeps = kinds[node->jointype], .is_natural = node->is_natural};
-    from->using_names = parse_names(parser, node->using_clause, node->n_using_clause);
-    from->left = parse_from(parser, node->larg);
-    from->right = from->left ? parse_from(parser, node->rarg) : NULL;
-    from->position = parser->position;
-    from->on = from->right && node->quals ? parse_expr(parser, node->quals) : NULL;
-    return from->right && (from->on || !node->quals);
-}
-
-static void parse_table(Parser *parser, const PgQuery__RangeVar *node, From *from)
-{
-    const Token *token = parser_move(parser, node->location);
-    for (; token_is(token + 1, "."); token += 2)
-        from->schema = token_name(parser->arena, token);
-    from->table = token_name(parser->arena, token);
-    from->position = parser->position;
-}
-
-static const From *parse_from(Parser *parser, const Node *node)
-{
-    From *from = ARENA_NEW(parser->arena, From, 1);
-    const PgQuery__Alias *alias = NULL;
-    if (NODE_IS(node, JOIN_EXPR))
-        return parse_join(parser, node->join_expr, from) ? from : NULL;
-    if (NODE_IS(node, RANGE_VAR)) {
-        parse_table(parser, node->range_var, from);
-        alias = node->range_var->alias;
-    } else if (!NODE_IS(node, RANGE_SUBSELECT)) {
-        return parser_refuse(parser, NODE_IS(node, RANGE_TABLE_SAMPLE) ? "TABLESAMPLE" : "a function in FROM");
-    } else if (node->range_subselect->lateral) {
-        return parser_refuse(parser, "LATERAL");
-    } else {
-        from->kind = FROM_SUBQUERY;
-        from->subquery = parse_select(parser, node->range_subselect->subquery->select_stmt);
-        if (!from->subquery)
-            return NULL;
-        from->position = from->subquery->position;
-        alias = node->range_subselect->alias;
-    }
-    if (alias) {
-        from->alias = arena_strdup(parser->arena, alias->aliasname);
-        from->column_names = parse_names(parser, alias->colnames, alias->n_colnames);
-    }
-    return from;
-}
-
-static bool parse_from_list(Parser *parser, const PgQuery__SelectStmt *node, Select *select)
-{
-    if (node->n_from_clause > SQL_NESTING_MAX)
-        return parser_fail(parser, "FROM lists too many tables");
-    for (size_t i = 0; i < node->n_from_clause; i++) {
-        const From *item = parse_from(parser, node->from_clause[i]);
-        if (!item)
-            return false;
-        From comma = {.kind = FROM_JOIN, .position = item->position, .left = select->from, .right = item};
-        select->from = i ? arena_copy(parser->arena, &comma, sizeof comma) : item;
-    }
-    return true;
-}
-
 static bool add_set(Parser *parser, GroupingSets *sets, ExprList set)
 {
     if (sets->count == SQL_GROUPING_SETS_MAX) {
@@ -155,7 +86,7 @@ static bool multiply_sets(Parser *parser, GroupingSets *sets, GroupingSets choic
     for (size_t i = 0; i < sets->count * choices.count; i++) {
         ExprList set = list_join(parser->arena, sets->items[i / choices.count], choices.items[i % choices.count]);
         if (set.count > SQL_COLUMNS_MAX)
-            return parser_fail(parser, "GROUP BY lists too many columns");
+            return parser_exceed(parser, "GROUP BY lists too many columns", SQL_COLUMNS_MAX);
         if (!add_set(parser, &product, set))
             return false;
     }
@@ -208,10 +139,41 @@ static bool parse_grouping(Parser *parser, Node *node, GroupingSets *sets)
     return true;
 }
 
+typedef struct {
+    bool has_name, is_later;
+} Contents;
+
+static bool note_contents(void *context, const Expr *tree)
+{
+    Contents *contents = context;
+    contents->has_name |= tree->kind == EXPR_NAME;
+    contents->is_later |= tree->window || expr_names_aggregate(tree);
+    return true;
+}
+
+/* GROUP BY ALL: the selected items that read a column and hold no aggregate. */
+static bool group_by_targets(Parser *parser, Select *select)
+{
+    ExprList *set = select->grouping_sets = ARENA_NEW(parser->arena, ExprList, 1);
+    for (const Target *target = select->targets; target < select->targets + select->target_count; target++) {
+        Contents contents = {0};
+        if (!target->expr)
+            return parser_refuse(parser, "GROUP BY ALL with a star");
+        expr_walk(target->expr, note_contents, &contents);
+        if (contents.has_name && !contents.is_later)
+            ARENA_PUSH(parser->arena, set->items, set->count,
+                       expr_integer(parser->arena, INT_TYPE, target - select->targets + 1));
+    }
+    select->grouping_set_count = set->count > 0;
+    return true;
+}
+
 static bool parse_group_by(Parser *parser, const PgQuery__SelectStmt *node, Select *select)
 {
     if (node->group_distinct)
         return parser_refuse(parser, "GROUP BY DISTINCT");
+    if (node->n_group_clause == 1 && node_call(node->group_clause[0], CALL_ALL_KEYS))
+        return group_by_targets(parser, select);
     GroupingSets sets = {&(ExprList){0}, 1};
     for (size_t i = 0; i < node->n_group_clause; i++) {
         GroupingSets choices = {0};
@@ -229,10 +191,19 @@ static bool parse_optional(Parser *parser, const Node *node, const Expr **expr)
     return *expr || !node;
 }
 
+static const Node *find_qualify(const PgQuery__SelectStmt *node)
+{
+    const PgQuery__WindowDef *last =
+        node->n_window_clause ? node->window_clause[node->n_window_clause - 1]->window_def : NULL;
+    return last && strcmp(last->name, WINDOW_QUALIFY) == 0 && last->n_partition_clause ? last->partition_clause[0]
+                                                                                       : NULL;
+}
+
 static bool parse_plain_select(Parser *parser, const PgQuery__SelectStmt *node, Select *select)
 {
     if (node->n_target_list == 0 || node->n_target_list > SQL_COLUMNS_MAX)
-        return parser_fail(parser, node->n_target_list ? "SELECT lists too many columns" : "SELECT lists no column");
+        return node->n_target_list ? parser_exceed(parser, "SELECT lists too many columns", SQL_COLUMNS_MAX)
+                                   : parser_fail(parser, "SELECT lists no column");
     select->target_count = node->n_target_list;
     select->targets = ARENA_NEW(parser->arena, Target, node->n_target_list);
     for (size_t i = 0; i < node->n_target_list; i++) {
@@ -240,11 +211,18 @@ static bool parse_plain_select(Parser *parser, const PgQuery__SelectStmt *node, 
             return false;
     }
     select->position = select->targets[0].position;
-    select->is_distinct = node->n_distinct_clause > 0;
-    if (select->is_distinct && !NODE_IS(node->distinct_clause[0], _NOT_SET))
-        return parser_refuse(parser, "DISTINCT ON");
-    return parse_from_list(parser, node, select) && parse_optional(parser, node->where_clause, &select->where) &&
-           parse_group_by(parser, node, select) && parse_optional(parser, node->having_clause, &select->having);
+    select->is_distinct = node->n_distinct_clause && NODE_IS(node->distinct_clause[0], _NOT_SET);
+    if (node->n_from_clause > SQL_NESTING_MAX)
+        return parser_exceed(parser, "FROM lists too many tables", SQL_NESTING_MAX);
+    for (size_t i = 0; i < node->n_from_clause; i++) {
+        if (!parse_from_item(parser, node->from_clause[i], select))
+            return false;
+    }
+    return (select->is_distinct ||
+            parse_exprs(parser, node->distinct_clause, node->n_distinct_clause, &select->distinct_on)) &&
+           parse_optional(parser, node->where_clause, &select->where) && parse_group_by(parser, node, select) &&
+           parse_optional(parser, node->having_clause, &select->having) &&
+           parse_optional(parser, find_qualify(node), &select->qualify);
 }
 
 static bool parse_values_row(Parser *parser, const PgQuery__List *row, Select *select)
@@ -261,10 +239,12 @@ static bool parse_values_row(Parser *parser, const PgQuery__List *row, Select *s
 }
 
 /* VALUES is the UNION ALL of its rows, halved so that the tree stays shallow. */
-static bool parse_values(Parser *parser, Node *const *rows, size_t count, Select *select)
+bool parse_values(Parser *parser, Node *const *rows, size_t count, Select *select)
 {
     if (count == 1)
-        return parse_values_row(parser, rows[0]->list, select);
+        return parse_values_row(
+            parser, NODE_IS(rows[0], LIST) ? rows[0]->list : &(PgQuery__List){.n_items = 1, .items = (Node **)rows},
+            select);
     Select *halves = ARENA_NEW(parser->arena, Select, 2);
     select->kind = SELECT_UNION;
     select->position = parser->position;
@@ -290,12 +270,13 @@ static bool parse_set_operation(Parser *parser, const PgQuery__SelectStmt *node,
 static bool parse_with(Parser *parser, const PgQuery__WithClause *node, Select *select)
 {
     parser_move(parser, node->location);
-    if (node->recursive)
-        return parser_refuse(parser, "WITH RECURSIVE");
     for (size_t i = 0; i < node->n_ctes; i++) {
         const PgQuery__CommonTableExpr *named = node->ctes[i]->common_table_expr;
         NamedSelect item = {.name = token_name(parser->arena, parser_move(parser, named->location)),
-                            .column_names = parse_names(parser, named->aliascolnames, named->n_aliascolnames)};
+                            .column_names = parse_names(parser, named->aliascolnames, named->n_aliascolnames),
+                            .may_recur = node->recursive};
+        if (named->search_clause || named->cycle_clause)
+            return parser_refuse(parser, "SEARCH or CYCLE");
         if (!NODE_IS(named->ctequery, SELECT_STMT))
             return parser_refuse(parser, "WITH around anything but a SELECT");
         item.select = parse_select(parser, named->ctequery->select_stmt);
@@ -310,8 +291,7 @@ static bool parse_body(Parser *parser, const PgQuery__SelectStmt *node, Select *
 {
     if (node->into_clause || node->n_locking_clause)
         return parser_refuse(parser, node->into_clause ? "SELECT INTO" : "FOR UPDATE or FOR SHARE");
-    if (node->limit_option == PG_QUERY__LIMIT_OPTION__LIMIT_OPTION_WITH_TIES)
-        return parser_refuse(parser, "WITH TIES");
+    select->keeps_ties = node->limit_option == PG_QUERY__LIMIT_OPTION__LIMIT_OPTION_WITH_TIES;
     if (node->with_clause && !parse_with(parser, node->with_clause, select))
         return false;
     if (node->n_values_lists)

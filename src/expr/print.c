@@ -16,6 +16,10 @@ static const char *const aggregate_names[] = {
     [AGGREGATE_VAR_POP] = "var_pop",
     [AGGREGATE_CORR] = "corr",
     [AGGREGATE_INTERSECT] = "intersect_count",
+    [AGGREGATE_QUANTILE] = "percentile_cont",
+    [AGGREGATE_PICK] = "percentile_disc",
+    [AGGREGATE_MODE] = "mode",
+    [AGGREGATE_JOINED] = "string_agg",
 };
 
 static void print(GString *out, const Expr *expr);
@@ -86,9 +90,10 @@ static void print_function(GString *out, const Expr *expr, const char *name)
     print_list(out, expr->args, expr->arg_count, ", ");
     if (expr->zone)
         g_string_append_printf(out, ", '%s'", zone_name(expr->zone));
-    if (expr->op == OP_CAST && expr->type.kind == TYPE_DECIMAL)
+    bool is_cast = expr->op == OP_CAST || strcmp(name, "try_cast") == 0;
+    if (is_cast && expr->type.kind == TYPE_DECIMAL)
         g_string_append_printf(out, " as decimal(38, %d)", expr->type.scale);
-    else if (expr->op == OP_CAST)
+    else if (is_cast)
         g_string_append_printf(out, " as %s", type_name(expr->type));
     g_string_append_c(out, ')');
 }

@@ -51,6 +51,7 @@ struct Window {
     OrderList order;
     FrameUnit unit;
     FrameEnd start, end;
+    bool ignores_nulls; /* said of the call */
 };
 
 typedef enum { FROM_TABLE, FROM_SUBQUERY, FROM_JOIN } FromKind;
@@ -66,6 +67,7 @@ struct From {
     const char *schema; /* or NULL */
     const char *table;
     const Select *subquery;
+    bool is_lateral;
 
     JoinKeeps keeps; /* a comma is an inner join with no condition */
     const From *left, *right;
@@ -85,6 +87,7 @@ typedef struct {
     const char *name;
     NameList column_names;
     const Select *select;
+    bool may_recur; /* under WITH RECURSIVE */
 } NamedSelect;
 
 typedef enum { SELECT_PLAIN, SELECT_UNION, SELECT_INTERSECT, SELECT_EXCEPT } SelectKind;
@@ -104,10 +107,12 @@ struct Select {
     const Expr *where;
     ExprList *grouping_sets; /* a plain GROUP BY is one set; ROLLUP and CUBE are written out */
     size_t grouping_set_count;
-    const Expr *having;
+    const Expr *having, *qualify;
+    ExprList distinct_on;
 
     OrderList order;
     const Expr *limit, *offset;
+    bool keeps_ties;
 };
 
 typedef struct {

@@ -1,8 +1,7 @@
 /* Functions of text. Lengths and positions count characters, from 1. */
 #include "base/cpu.h"
+#include "base/number.h"
 #include "expr/function.h"
-
-enum { TEXT_RESULT_MAX = 16 << 20 };
 
 static char *text_alloc(const Batch *batch, size_t bytes)
 {
@@ -22,6 +21,12 @@ static char *start_text(const Batch *batch, size_t bytes, Value *result)
 static char *append(char *out, Slice text)
 {
     return text.length ? mempcpy(out, text.data, text.length) : out;
+}
+
+bool text_copy(const Batch *batch, Slice text, Value *result)
+{
+    char *out = start_text(batch, text.length, result);
+    return out && append(out, text);
 }
 
 /* No text is as long as this range, so sums of two such numbers are safe. */
@@ -147,6 +152,15 @@ ROW(substring_row)
     }
     result->text = first_characters(skip_characters(args[0].text, start), length + MIN(start, 0));
     return true;
+}
+
+/* substring(s from 'pattern') */
+static const Expr *bind_substring(Binder *binder, Expr *call, const Expr **args)
+{
+    if (call->arg_count == 2 && expr_is_text_literal(args[1]) && !expr_is_null(args[1]) &&
+        !number_parse(args[1]->value.text, &(Value){0}))
+        return CALL(binder, "substring matching", args[0], args[1]);
+    return bind_operands(binder, call->name, "si?i", args, call->arg_count) ? call : NULL;
 }
 
 ROW(left_row)
@@ -362,6 +376,43 @@ ROW(split_part_row)
     return true;
 }
 
+/* The text before the nth separator or, if n is negative, after the nth from the end. */
+ROW(substring_index_row)
+{
+    int64_t wanted = clamped(args[2]), count = 0;
+    Slice text = args[0].text, rest = text, part = {0};
+    while (wanted < 0 && take_part(&rest, args[1].text, &part))
+        count++;
+    rest = text;
+    bool has_more = true;
+    for (int64_t left = wanted < 0 ? count + 1 + wanted : wanted; left > 0 && has_more; left--)
+        has_more = take_part(&rest, args[1].text, &part);
+    if (wanted && args[1].text.length)
+        result->text =
+            wanted < 0 ? rest : (Slice){text.data, text.length - rest.length - (has_more ? args[1].text.length : 0)};
+    return true;
+}
+
+/* A character with no counterpart is dropped. */
+ROW(translate_row)
+{
+    char *out = start_text(batch, 4 * args[0].text.length, result);
+    for (Slice rest = args[0].text; out && rest.length; rest = skip_characters(rest, 1)) {
+        Slice letter = first_characters(rest, 1);
+        int64_t position = position_of(args[1].text, letter);
+        out = append(out, position ? first_characters(skip_characters(args[2].text, position - 1), 1) : letter);
+    }
+    result->text.length = out ? (size_t)(out - result->text.data) : 0;
+    return out;
+}
+
+ROW(md5_row)
+{
+    g_autofree char *digest =
+        g_compute_checksum_for_data(G_CHECKSUM_MD5, (const guchar *)args[0].text.data, args[0].text.length);
+    return text_copy(batch, slice_of(digest), result);
+}
+
 ROW(ascii_row)
 {
     gunichar code = args[0].text.length ? g_utf8_get_char_validated(args[0].text.data, (gssize)args[0].text.length) : 0;
@@ -392,6 +443,7 @@ const Function text_functions[] = {
     {"lower", "s", 's', .row = lower_row},
     {"lpad", "si?s", 's', .row = lpad_row},
     {"ltrim", "s?s", 's', .row = ltrim_row},
+    {"md5", "s", 's', .row = md5_row},
     {"octet_length", "s", 'i', .row = octet_length_row},
     {"overlay", "ssi?i", 's', .row = overlay_row},
     {"repeat", "si", 's', .row = repeat_row},
@@ -403,7 +455,9 @@ const Function text_functions[] = {
     {"split_part", "ssi", 's', .row = split_part_row},
     {"starts_with", "ss", 'b', .row = starts_with_row},
     {"strpos", "ss", 'i', .row = strpos_row},
-    {"substring", "si?i", 's', .row = substring_row},
+    {"substring", "sa?i", 's', bind_substring, .row = substring_row},
+    {"substring_index", "ssi", 's', .row = substring_index_row},
+    {"translate", "sss", 's', .row = translate_row},
     {"trim", "s?s", 's', .row = trim_row},
     {"upper", "s", 's', .row = upper_row},
     {0},

@@ -3,6 +3,7 @@
  * A part of a time, such as its month, is taken from the time truncated to the coarsest grain that decides it.
  * So routing has only OP_TRUNCATE to look for to see which cuboids can serve. */
 #include "expr/function.h"
+#include "expr/tokens.h"
 
 #define FIRST_US (-719162 * DAY_US) /* 0001-01-01 */
 #define END_US (2932897 * DAY_US)   /* 10000-01-01 */
@@ -207,22 +208,50 @@ static const Expr *bind_extract(Binder *binder, Expr *call, const Expr **args)
         return NULL;
     g_autofree char *name = g_ascii_strdown(field, -1);
     const Function *function = function_find(name);
-    if (function && function->part)
+    if (function && (function->part || word_is(name, "decade century millisecond microsecond")))
         return CALL(binder, name, args[1]);
     error_set(binder->error, ERROR_UNSUPPORTED, "the field \"%s\" is not supported", field);
     error_hint(binder->error, "use year, quarter, month, week, day, doy, dow, isodow, hour, minute, second or epoch");
     return NULL;
 }
 
-/* Takes the first operand, such as 'day', 'days' or ODBC's SQL_TSI_DAY, as the call's grain. */
+/* A unit such as 'day', 'days' or ODBC's SQL_TSI_DAY, without those additions. */
+static Slice bare_unit(const char *unit)
+{
+    Slice name = slice_of(g_ascii_strncasecmp(unit, "sql_tsi_", 8) == 0 ? unit + 8 : unit);
+    name.length -= name.length && g_ascii_tolower(name.data[name.length - 1]) == 's';
+    return name;
+}
+
+static Grain find_unit(const char *unit)
+{
+    static const char *const abbreviations[] = {
+        [GRAIN_SECOND] = "sec", [GRAIN_MINUTE] = "min mi", [GRAIN_HOUR] = "hr hh",   [GRAIN_DAY] = "dd",
+        [GRAIN_WEEK] = "wk iw", [GRAIN_MONTH] = "mon mm",  [GRAIN_QUARTER] = "q qq", [GRAIN_YEAR] = "yr yy yyyy"};
+    Token word = {.kind = TOKEN_WORD, .text = bare_unit(unit)};
+    for (Grain grain = GRAIN_SECOND; grain <= GRAIN_YEAR; grain++) {
+        if (token_is(&word, abbreviations[grain]))
+            return grain;
+    }
+    return grain_find(word.text);
+}
+
+/* The length of a unit that is finer than any grain, or NULL. */
+static const Expr *fine_unit_us(Binder *binder, const Expr *unit)
+{
+    Token word = {.kind = TOKEN_WORD, .text = bare_unit(expr_is_text_literal(unit) ? unit->value.text.data : "")};
+    if (!token_is(&word, "millisecond microsecond"))
+        return NULL;
+    return expr_integer(binder->arena, INT_TYPE, token_is(&word, "millisecond") ? 1000 : 1);
+}
+
+/* Takes the first operand, a unit, as the call's grain. */
 static bool take_grain(Binder *binder, Expr *call, const Expr **args)
 {
     const char *unit = bind_constant_text(binder, call, args[0], "unit");
     if (!unit)
         return false;
-    Slice name = slice_of(g_ascii_strncasecmp(unit, "sql_tsi_", 8) == 0 ? unit + 8 : unit);
-    name.length -= name.length && g_ascii_tolower(name.data[name.length - 1]) == 's';
-    call->grain = grain_find(name);
+    call->grain = find_unit(unit);
     call->args++;
     call->arg_count--;
     if (call->grain != GRAIN_NONE)
@@ -243,8 +272,24 @@ static const Expr *bind_date_ceil(Binder *binder, Expr *call G_GNUC_UNUSED, cons
                 CALL(binder, "timestampadd", args[0], expr_integer(binder->arena, INT_TYPE, 1), floor));
 }
 
+ROW(to_microseconds_row)
+{
+    result->integer = time_of(args[0]);
+    return true;
+}
+
+ROW(from_microseconds_row)
+{
+    return set_time(batch, (int64_t)CLAMP(args[0].integer, FIRST_US - 1, END_US), result);
+}
+
 static const Expr *bind_timestampadd(Binder *binder, Expr *call, const Expr **args)
 {
+    const Expr *unit = fine_unit_us(binder, args[0]);
+    if (unit)
+        return CALL(binder, "from microseconds",
+                    OPERATE(binder, OP_ADD, CALL(binder, "to microseconds", args[2]),
+                            OPERATE(binder, OP_MULTIPLY, args[1], unit)));
     if (!take_grain(binder, call, args))
         return NULL;
     if (call->grain < GRAIN_DAY)
@@ -263,6 +308,12 @@ ROW(timestampadd_row)
 
 static const Expr *bind_timestampdiff(Binder *binder, Expr *call, const Expr **args)
 {
+    const Expr *unit = fine_unit_us(binder, args[0]);
+    if (unit)
+        return CALL(binder, "div",
+                    OPERATE(binder, OP_SUBTRACT, CALL(binder, "to microseconds", args[2]),
+                            CALL(binder, "to microseconds", args[1])),
+                    unit);
     return take_grain(binder, call, args) ? call : NULL;
 }
 
@@ -301,12 +352,6 @@ static const Expr *bind_last_day(Binder *binder, Expr *call G_GNUC_UNUSED, const
     const Expr *one = expr_integer(binder->arena, INT_TYPE, 1);
     const Expr *first = bind_cast(binder, bind_truncated(binder, args[0], GRAIN_MONTH), DATE_TYPE);
     return OPERATE(binder, OP_SUBTRACT, CALL(binder, "add_months", first, one), one);
-}
-
-static const Expr *bind_make_date(Binder *binder G_GNUC_UNUSED, Expr *call, const Expr **args G_GNUC_UNUSED)
-{
-    call->type = DATE_TYPE;
-    return call;
 }
 
 ROW(make_date_row)
@@ -381,7 +426,9 @@ const Function time_functions[] = {
     {"datediff", "aa?a", .bind = bind_datediff},
     {"add_months", "ti", .bind = bind_add_months},
     {"last_day", "t", .bind = bind_last_day},
-    {"make_date", "iii", 0, bind_make_date, .row = make_date_row},
+    {"make_date", "iii", 'd', .row = make_date_row},
+    {"to microseconds", "t", 'i', .row = to_microseconds_row},
+    {"from microseconds", "i", 't', .row = from_microseconds_row},
     {"now", "", .bind = bind_now},
     {"current_date", "", .bind = bind_now, .grain = GRAIN_DAY},
     {"timezone", "st", .bind = bind_at_time_zone},

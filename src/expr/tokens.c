@@ -10,7 +10,7 @@ bool token_is(const Token *token, const char *words)
     if (token->kind != TOKEN_WORD && token->kind != TOKEN_SYMBOL)
         return false;
     while (*words) {
-        size_t length = strcspn(words, " ");
+        size_t length = (size_t)(strchrnul(words, ' ') - words);
         if (length == token->text.length && g_ascii_strncasecmp(words, token->text.data, length) == 0)
             return true;
         words += length + (words[length] == ' ');
@@ -33,12 +33,12 @@ int token_bracket(const Token *token)
 char *token_name(Arena *arena, const Token *token)
 {
     char *name = arena_string(arena, token->text);
-    if (token->kind != TOKEN_QUOTED)
+    if (token->kind != TOKEN_QUOTED && token->kind != TOKEN_STRING)
         return name;
     char *out = name;
     for (size_t i = 1; i + 1 < token->text.length; i++) {
         *out++ = token->text.data[i];
-        i += token->text.data[i] == token->text.data[0];
+        i += token->text.data[i] == token->text.data[token->text.length - 1];
     }
     *out = '\0';
     return name;
@@ -72,7 +72,7 @@ static bool is_word_byte(const char *at)
 
 static const char *end_of_quotes(const char *at)
 {
-    char quote = *at;
+    char quote = *at == '[' ? ']' : *at;
     do {
         at = strchr(at + 1, quote);
     } while (at && *++at == quote);
@@ -89,18 +89,27 @@ static const char *end_of_number(const char *at)
 
 static const char *end_of_symbol(const char *at)
 {
-    static const char *const pairs[] = {"<=", ">=", "<>", "!=", "==", "||", "::", "//", "**", "<<", ">>", "->", "!~"};
-    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
-        if (strncmp(at, pairs[i], 2) == 0)
-            return at + 2;
+    static const char *const symbols[] = {"<=>", "!~*", "<=", ">=", "<>", "!=", "==", "||",
+                                          "::",  "//",  "**", "<<", ">>", "->", "!~", "~*"};
+    for (size_t i = 0; i < G_N_ELEMENTS(symbols); i++) {
+        if (*at == *symbols[i] && g_str_has_prefix(at, symbols[i]))
+            return at + strlen(symbols[i]);
     }
     return at + 1;
 }
 
-/* NULL if a quote is left open. */
-static const char *end_of_token(const char *at, TokenKind *kind)
+/* SQL Server quotes a name with [ and ], which otherwise follow ARRAY or touch a value or a type. */
+static bool opens_name(const char *at, const Token *previous)
 {
-    if (*at == '\'' || *at == '"' || *at == '`') {
+    bool touches = previous->text.data && previous->text.data + previous->text.length == at;
+    return *at == '[' && !token_is(previous, "array") &&
+           !(touches && (previous->kind != TOKEN_SYMBOL || token_bracket(previous) < 0));
+}
+
+/* NULL if a quote is left open. */
+static const char *end_of_token(const char *at, const Token *previous, TokenKind *kind)
+{
+    if (*at == '\'' || *at == '"' || *at == '`' || opens_name(at, previous)) {
         *kind = *at == '\'' ? TOKEN_STRING : TOKEN_QUOTED;
         return end_of_quotes(at);
     }
@@ -125,12 +134,13 @@ static bool refuse(const Tokens *tokens, int position, ErrorCode code, const cha
 static bool split(Arena *arena, Tokens *tokens, Error *error)
 {
     const char *at = tokens->text + (g_str_has_prefix(tokens->text, "\xEF\xBB\xBF") ? 3 : 0);
+    ARENA_PUSH(arena, tokens->items, tokens->count, (Token){0});
     for (;;) {
         const char *start = skip_blanks(at);
         if (!start)
             return refuse(tokens, (int)(at - tokens->text) + 1, ERROR_INVALID, "a comment is never closed", error);
         Token token = {.position = (int)(start - tokens->text) + 1};
-        at = *start ? end_of_token(start, &token.kind) : start;
+        at = *start ? end_of_token(start, &tokens->items[tokens->count - 1], &token.kind) : start;
         if (!at)
             return refuse(tokens, token.position, ERROR_INVALID, "a quote is never closed", error);
         if (*start == '$' || *start == '?')
@@ -139,16 +149,17 @@ static bool split(Arena *arena, Tokens *tokens, Error *error)
         ARENA_PUSH(arena, tokens->items, tokens->count, token);
         if (token.kind == TOKEN_END)
             break;
-        if (tokens->count > SQL_TOKENS_MAX)
+        if (tokens->count > SQL_TOKENS_MAX + 1)
             return error_set(error, ERROR_LIMIT, "the SQL has more than %d tokens", SQL_TOKENS_MAX);
     }
-    tokens->count--;
+    tokens->items++;
+    tokens->count -= 2;
     return true;
 }
 
 /* An upper bound on the height of the parser's tree for the text in one pair of brackets. */
 typedef struct {
-    const Token *opening;
+    Token *opening;
     int links;   /* joins and set operations, each of which holds all that came before */
     int tallest; /* of the finished items of the list */
     int chain;   /* operators in this item */
@@ -188,14 +199,15 @@ static Level *close_level(Level *level)
     return level - 1;
 }
 
+/* Also pairs the brackets. */
 static bool check_nesting(const Tokens *tokens, Error *error)
 {
     Level levels[BRACKETS_MAX + 1];
     Level *level = levels;
     *level = (Level){0};
-    for (const Token *token = tokens->items; token->kind != TOKEN_END; token++) {
+    for (Token *token = tokens->items; token->kind != TOKEN_END; token++) {
         /* After a dot or AS, CASE and END are names. A CASE left open is the parser's to report. */
-        bool is_name = token > tokens->items && token_is(token - 1, ". as");
+        bool is_name = token_is(token - 1, ". as");
         while (token_bracket(token) < 0 && level > levels && !token_bracket(level->opening))
             level = close_level(level);
         if (token_bracket(token) > 0 || (!is_name && token_is(token, "case"))) {
@@ -206,6 +218,8 @@ static bool check_nesting(const Tokens *tokens, Error *error)
             return refuse(tokens, token->position, ERROR_INVALID, "a bracket closes that was never opened", error);
         } else if (token_bracket(token) < 0 ||
                    (!is_name && token_is(token, "end") && level > levels && !token_bracket(level->opening))) {
+            token->partner = level->opening;
+            level->opening->partner = token;
             level = close_level(level);
         } else if (!is_name) {
             level_add(level, token);
@@ -239,6 +253,7 @@ const char *tokens_write(Arena *arena, Tokens *tokens, const char *prefix, const
         Slice text = token->replacement ? slice_of(token->replacement) : token->text;
         token->offset = (int)out->len;
         g_string_append_len(out, text.data, (gssize)text.length);
+        g_string_append(out, token->suffix ? token->suffix : "");
         g_string_append(out, i < tokens->count ? " " : suffix);
     }
     return arena_strdup(arena, out->str);

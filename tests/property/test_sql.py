@@ -118,7 +118,7 @@ class RandomSql(unittest.TestCase):
             )
         except OSError:
             difference = world.box.run("cuboidfs", "sql", "store", select.sql, check=False).stderr or world.last_error()
-            if "a constant in ROLLUP" in difference:
+            if "is the same for all rows" in difference:
                 return
         self.compared += 1
         with self.subTest(cube=world.name):

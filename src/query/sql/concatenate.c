@@ -1,4 +1,4 @@
-/* The operators that need no state: one row, and UNION ALL. */
+/* The operators that need no state: one row, held rows, and UNION ALL. */
 #include "query/sql/operators.h"
 
 PlanColumn *plan_extend_columns(const Plan *plan, size_t extra)
@@ -18,6 +18,24 @@ Plan *plan_one_row(Query *query)
     static const PlanKind kind = {one_row_run, NULL, NULL};
     static const PlanColumn column = {.name = "", .type = {TYPE_BOOL, 0}};
     return arena_copy(query->arena, &(Plan){&kind, query, &column, 1}, sizeof(Plan));
+}
+
+typedef struct {
+    Plan plan;
+    const Rows *const *rows;
+} Held;
+
+static bool held_run(Plan *plan, Sink sink, Error *error)
+{
+    const Rows *rows = *((const Held *)plan)->rows;
+    return rows_send(rows, NULL, rows->count, sink, error);
+}
+
+Plan *plan_held(const Plan *like, const Rows *const *rows)
+{
+    static const PlanKind kind = {held_run, NULL, NULL};
+    Held held = {{&kind, like->query, like->columns, like->column_count}, rows};
+    return arena_copy(like->query->arena, &held, sizeof held);
 }
 
 typedef struct {

@@ -4,9 +4,8 @@
 /* A variable that is missing belongs to an outer query: lowering could not bring its use up to a join. */
 static bool refuse_outer_reference(const Expr *variable, Error *error)
 {
-    error_set(error, ERROR_UNSUPPORTED, "a subquery's use of the outer column \"%s\" is not supported there",
-              variable->name ? variable->name : "?");
-    return error_hint(error, "a subquery may use the query just around it, in its own WHERE");
+    return error_set(error, ERROR_UNSUPPORTED, "a subquery's use of the outer column \"%s\" is not supported there",
+                     variable->name ? variable->name : "?");
 }
 
 bool demand_substitute(Arena *arena, const Node *node, ExprList definitions, Demand *demand, Error *error)
@@ -22,16 +21,6 @@ bool demand_substitute(Arena *arena, const Node *node, ExprList definitions, Dem
     return !demand->filter || expr_check_size(demand->filter, error);
 }
 
-/* A variable, or a bucket of one that is a time. It cannot fail, and is NULL just where the variable is. */
-static bool is_plain(const Expr *tree)
-{
-    while (tree->kind == EXPR_CALL &&
-           ((tree->op >= OP_TO_LOCAL && tree->op <= OP_DAY_OF_WEEK) ||
-            (tree->op == OP_CAST && tree->type.kind == TYPE_DATE && tree->args[0]->type.kind == TYPE_TIMESTAMP)))
-        tree = tree->args[0];
-    return tree->kind == EXPR_COLUMN;
-}
-
 typedef struct {
     Arena *arena;
     const Node *node;
@@ -43,7 +32,7 @@ static bool collect(void *context, const Expr *tree)
 {
     const Collector *collector = context;
     bool is_aggregate = tree->kind == EXPR_AGGREGATE;
-    if (!is_aggregate && !is_plain(tree))
+    if (!is_aggregate && !tree_is_plain(tree))
         return true;
     if (is_aggregate ? collector->takes_aggregates : node_gives(collector->node, tree))
         list_include(collector->arena, collector->leaves, tree);

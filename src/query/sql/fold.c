@@ -12,6 +12,8 @@ bool fold_is_running(const Expr *aggregate)
 
 size_t fold_operand_count(const Expr *aggregate)
 {
+    if (aggregate->aggregate >= AGGREGATE_QUANTILE)
+        return aggregate->arg_count / 2;
     return aggregate->aggregate <= AGGREGATE_MAX ? 1 : measure_find(aggregate)->input_count;
 }
 
@@ -22,7 +24,8 @@ bool fold_operands(Arena *arena, const Expr *aggregate, ExprList *operands, Erro
     if (aggregate->filter)
         first = expr_function(arena, "case", (const Expr *[]){aggregate->filter, first}, 2, error);
     for (size_t i = 0; i < fold_operand_count(aggregate); i++)
-        ARENA_PUSH(arena, operands->items, operands->count, i ? aggregate->args[i] : first);
+        ARENA_PUSH(arena, operands->items, operands->count,
+                   i ? aggregate->args[aggregate_sorts(aggregate) ? 2 * i : i] : first);
     return first;
 }
 
@@ -63,54 +66,15 @@ struct Folding {
     int64_t *codes[MEASURE_INPUTS_MAX];      /* of every row */
     MeasureInput inputs[MEASURE_INPUTS_MAX]; /* of the rows that are being folded */
     Arena *arena;
+    Ranking *ranking; /* in place of the measure */
 };
-
-static int compare_codes(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-/* Its state is its value. */
-static bool reduce_distinct_sum(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state,
-                                Error *error)
-{
-    int64_t *codes = inputs[0].codes;
-    qsort(codes, count, sizeof *codes, compare_codes);
-    Value sum = fold_empty(call->aggregate);
-    for (size_t i = 0; i < count; i++) {
-        Value one = {.type = sum.type, .integer = codes[i]};
-        if (sum.type.kind == TYPE_FLOAT)
-            one.real = float_from_code(codes[i]);
-        if ((i == 0 || codes[i] != codes[i - 1]) && !fold_combine(call->aggregate, &sum, one, error))
-            return false;
-    }
-    *state = (Slice){arena_copy(call->results, &sum, sizeof sum), sizeof sum};
-    return true;
-}
-
-static bool finish_distinct_sum(const MeasureCall *call, const Slice *states, size_t count, Value *value,
-                                Error *error G_GNUC_UNUSED)
-{
-    *value = count ? *(const Value *)states[0].data : fold_empty(call->aggregate);
-    return true;
-}
-
-static const Measure distinct_sum = {1, .ignores_repeats = true, .reduce = reduce_distinct_sum,
-                                     .finish = finish_distinct_sum};
-
-static const Measure *measure_of(const Expr *aggregate)
-{
-    return aggregate->is_distinct ? &distinct_sum : measure_find(aggregate);
-}
 
 bool fold_ignores_repeats(const Expr *aggregate)
 {
-    return fold_is_running(aggregate) ? aggregate->aggregate >= AGGREGATE_MIN : measure_of(aggregate)->ignores_repeats;
-}
-
-static void drop_arena(void *arena)
-{
-    arena_free(arena);
+    if (aggregate_sorts(aggregate))
+        return aggregate->is_distinct;
+    return fold_is_running(aggregate) ? aggregate->aggregate >= AGGREGATE_MIN
+                                      : measure_find(aggregate)->ignores_repeats;
 }
 
 static void drop_dictionary(void *dictionary)
@@ -155,8 +119,13 @@ Folding *folding_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
                      Error *error)
 {
     Folding *folding = ARENA_NEW(arena, Folding, 1);
-    Arena *scratch = arena_own(arena, arena_new(task), drop_arena);
-    *folding = (Folding){measure_of(aggregate), {aggregate, task, scratch, scratch}, operands, .arena = arena};
+    if (aggregate_sorts(aggregate)) {
+        *folding =
+            (Folding){.call.task = task, .ranking = ranking_new(task, arena, aggregate, operands, row_count, error)};
+        return folding->ranking ? folding : NULL;
+    }
+    Arena *scratch = arena_new_in(arena);
+    *folding = (Folding){measure_find(aggregate), {aggregate, task, scratch, scratch}, operands, .arena = arena};
     for (size_t i = 0; i < folding->measure->input_count; i++) {
         if (!encode(folding, i, row_count, error))
             return NULL;
@@ -164,8 +133,15 @@ Folding *folding_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
     return folding;
 }
 
+const uint32_t *folding_order(const Folding *folding)
+{
+    return folding->ranking ? ranking_order(folding->ranking) : NULL;
+}
+
 bool folding_value(Folding *folding, const uint32_t *rows, size_t count, Value *value, Error *error)
 {
+    if (folding->ranking)
+        return task_check(folding->call.task, error) && ranking_value(folding->ranking, rows, count, value, error);
     const Measure *measure = folding->measure;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {

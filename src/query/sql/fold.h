@@ -28,6 +28,17 @@ Folding *folding_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
                      Error *error);
 bool folding_value(Folding *folding, const uint32_t *rows, size_t count, Value *value, Error *error);
 
+/* The rows in the order in which `folding_value` likes them, or NULL if any will do. */
+const uint32_t *folding_order(const Folding *folding);
+
+/* What a folding holds of an aggregate that sorts. */
+typedef struct Ranking Ranking;
+
+Ranking *ranking_new(Task *task, Arena *arena, const Expr *aggregate, const Vector *operands, size_t row_count,
+                     Error *error);
+const uint32_t *ranking_order(const Ranking *ranking);
+bool ranking_value(Ranking *ranking, const uint32_t *rows, size_t count, Value *value, Error *error);
+
 /* Room in the arena for `count` values of any size, NULLs included. */
 bool fold_make_column(Arena *arena, Type type, size_t count, Vector *column, Error *error);
 /* Gives the sink each row of `rows`, followed by the same row of the `extra` columns. */

@@ -5,8 +5,9 @@
 typedef struct {
     const Node *node;
     const From *from;
-    bool has_table; /* and not only subqueries */
-    bool has_facts; /* a cube's rows */
+    bool has_table;      /* and not only subqueries */
+    bool has_facts;      /* a cube's rows */
+    ExprList parameters; /* what a LATERAL subquery reads of the items before it */
 } Item;
 
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
 
 static bool gather(Block *block, const From *from, Region *region);
 
-static bool rename_columns(Lowering *sql, Columns columns, NameList names, int position)
+bool columns_rename(Lowering *sql, Columns columns, NameList names, int position)
 {
     if (names.count > columns.count)
         return lowering_fail(sql, position, ERROR_INVALID, "%zu names are given to %zu columns", names.count,
@@ -27,21 +28,44 @@ static bool rename_columns(Lowering *sql, Columns columns, NameList names, int p
     return true;
 }
 
-static const Node *lower_derived(Block *block, const From *from, const NamedSelect *named, const Withs *withs,
-                                 Range *range)
+static bool lower_named(Block *inner, const NamedSelect *named, int position)
 {
+    inner->may_lack_columns = inner->may_lack_columns && !named->column_names.count;
+    return (recursion_is_needed(named) ? recursion_lower(inner, named) : select_lower(inner, named->select)) &&
+           columns_rename(inner->sql, inner->outputs, named->column_names, position);
+}
+
+static bool lower_derived(Block *block, const NamedSelect *named, const Withs *withs, Item *item, Range *range)
+{
+    const From *from = item->from;
     Withs earlier = *withs;
     earlier.count = named ? (size_t)(named - withs->items) : withs->count;
-    Block inner = block_new(block->sql, named ? withs->around : block->outer, &earlier);
-    inner.may_lack_columns = !from->column_names.count && !(named && named->column_names.count);
-    if (!select_lower(&inner, named ? named->select : from->subquery) ||
-        (named && !rename_columns(block->sql, inner.outputs, named->column_names, from->position)) ||
-        !rename_columns(block->sql, inner.outputs, from->column_names, from->position))
-        return NULL;
+    const Block *outer = from->is_lateral ? block : block->outer;
+    Block inner = block_new(block->sql, named ? withs->around : outer, &earlier);
+    inner.may_lack_columns = !from->column_names.count;
+    if (!(named ? lower_named(&inner, named, from->position) : select_lower(&inner, from->subquery)))
+        return false;
     block_seal(&inner);
     range->columns = inner.outputs;
     range->absent = inner.absent;
-    return inner.node;
+    item->node = inner.node;
+    return !from->is_lateral || block_find_parameters(&inner, block->first_variable, &item->parameters) ||
+           lowering_locate(block->sql, from->position);
+}
+
+/* A cube may lack some of its source's columns, so they have no sure places. */
+static bool lower_table(Lowering *sql, Item *item, Range *range)
+{
+    const From *from = item->from;
+    if (!catalog_find(sql, from, range))
+        return false;
+    *item = (Item){range->scan, from, true, .has_facts = !range->scan->lookup};
+    range->renamed = from->column_names;
+    if (item->has_facts && from->column_names.count)
+        return lowering_fail(sql, from->position, ERROR_UNSUPPORTED, "renaming a cube's columns is not supported");
+    return from->column_names.count <= range->scan->variable_count ||
+           lowering_fail(sql, from->position, ERROR_INVALID, "more names are given than \"%s\" has columns",
+                         from->table);
 }
 
 static bool add_leaf(Block *block, const From *from, Region *region)
@@ -51,28 +75,27 @@ static bool add_leaf(Block *block, const From *from, Region *region)
     const Withs *withs = &block->withs;
     const NamedSelect *named = from->kind == FROM_TABLE ? withs_find(&withs, from) : NULL;
     Item item = {.from = from};
-    if (named || from->kind == FROM_SUBQUERY)
-        item.node = lower_derived(block, from, named, withs, &range);
-    else if (from->column_names.count)
-        return lowering_fail(sql, from->position, ERROR_UNSUPPORTED, "renaming a table's columns is not supported");
-    else if (catalog_find(sql, from, &range))
-        item = (Item){range.scan, from, true, !range.scan->lookup};
+    if (named && withs->recursion)
+        item.node = recursion_read(sql, withs->recursion, from->position, &range.columns);
+    else if (!(named || from->subquery ? lower_derived(block, named, withs, &item, &range)
+                                       : lower_table(sql, &item, &range)))
+        return false;
     ARENA_PUSH(sql->arena, block->ranges, block->range_count, range);
     ARENA_PUSH(sql->arena, region->items, region->count, item);
-    return item.node;
+    return item.node && (range.scan || columns_rename(sql, range.columns, from->column_names, from->position));
 }
 
-static bool add_terms(Block *block, const Expr *parsed, Clause clause, ExprList *terms)
+static bool add_terms(Block *block, const Expr *parsed, ExprList *terms)
 {
     if (parsed && parsed->kind == EXPR_CALL && parsed->op == OP_AND) {
         for (size_t i = 0; i < parsed->arg_count; i++) {
-            if (!add_terms(block, parsed->args[i], clause, terms))
+            if (!add_terms(block, parsed->args[i], terms))
                 return false;
         }
         return true;
     }
     block->where_term = parsed;
-    const Expr *term = parsed ? block_bind_condition(block, parsed, clause) : NULL;
+    const Expr *term = parsed ? block_bind_condition(block, parsed, CLAUSE_WHERE) : NULL;
     list_add_terms(block->sql->arena, terms, term);
     return term || !parsed;
 }
@@ -153,8 +176,7 @@ static bool gather_sides(Block *block, const From *from, Region *left, Region *r
     if (!gather(block, from->right, right))
         return false;
     block->first_range = sides.first;
-    bool ok = merge_columns(block, sides, terms) &&
-              add_terms(block, from->on, from->keeps == KEEP_MATCHES ? CLAUSE_WHERE : CLAUSE_OUTER_JOIN, terms);
+    bool ok = merge_columns(block, sides, terms) && add_terms(block, from->on, terms);
     block->first_range = 0;
     return ok;
 }
@@ -189,9 +211,22 @@ static bool is_allowed(Arena *arena, const Item *left, const Item *right, ExprLi
         if (links(terms.items[i], left, right))
             expr_walk(terms.items[i], note_subquery_variable, &link);
     }
-    ModelJoin join;
-    return link.reads_subquery || model_match(arena, left->node, right->node, terms, &join) ||
-           model_match(arena, right->node, left->node, terms, &join);
+    return link.reads_subquery || model_relates(arena, left->node, right->node, terms) ||
+           model_relates(arena, right->node, left->node, terms);
+}
+
+static bool gives_all(const Node *node, ExprList trees)
+{
+    size_t given = 0;
+    while (given < trees.count && node_gives(node, trees.items[given]))
+        given++;
+    return given == trees.count;
+}
+
+static bool refuse_lateral(Lowering *sql, const Item *item)
+{
+    return lowering_fail(sql, item->from->position, ERROR_UNSUPPORTED,
+                         "LATERAL is supported only to the right of the tables that it uses, in an inner or left join");
 }
 
 static bool refuse_join(Lowering *sql, const Item *item)
@@ -208,11 +243,16 @@ static bool join_items(Lowering *sql, Item *left, const Item *right, MatchMode m
 {
     if (!is_allowed(sql->arena, left, right, terms))
         return refuse_join(sql, right);
+    if (left->parameters.count || !gives_all(left->node, right->parameters) ||
+        (mode == MATCH_FULL && right->parameters.count))
+        return refuse_lateral(sql, right);
     Node *join = lowering_node(sql, NODE_JOIN, left->node, 0);
     join->right = right->node;
     join->mode = mode;
+    join->trees = join->parameters = right->parameters;
     join->condition = mode == MATCH_INNER ? NULL : list_conjunction(sql->arena, terms);
-    *left = (Item){join, left->from, left->has_table || right->has_table, left->has_facts || right->has_facts};
+    *left =
+        (Item){join, left->from, left->has_table || right->has_table, .has_facts = left->has_facts || right->has_facts};
     return true;
 }
 
@@ -229,6 +269,7 @@ static size_t choose_item(Arena *arena, const Region *region, const Item *joined
     for (size_t i = 0; i < region->count; i++) {
         for (size_t k = 0; k < region->terms.count; k++) {
             if (links(region->terms.items[k], joined, &region->items[i]) &&
+                gives_all(joined->node, region->items[i].parameters) &&
                 is_allowed(arena, joined, &region->items[i], region->terms))
                 return i;
         }
@@ -276,16 +317,41 @@ static bool join_region(Block *block, Region *region, bool is_whole, Item *joine
     return true;
 }
 
+/* A subquery in ON is joined to the side whose columns it uses. */
+static bool attach_to_sides(Block *block, size_t first_pending, Item *kept, Item *other, int position)
+{
+    for (size_t i = first_pending; i < block->pending_count; i++) {
+        Node *join = block->pending[i];
+        if (join->input)
+            continue;
+        const Expr *used = join->condition;
+        bool uses_kept = node_gives_any(kept->node, used), uses_other = node_gives_any(other->node, used);
+        for (size_t k = 0; k < join->trees.count; k++) {
+            uses_kept |= node_gives_any(kept->node, join->trees.items[k]);
+            uses_other |= node_gives_any(other->node, join->trees.items[k]);
+        }
+        if (uses_kept && uses_other)
+            return lowering_fail(block->sql, position, ERROR_UNSUPPORTED,
+                                 "in an outer join's ON, a subquery that uses both sides is not supported");
+        Item *side = uses_other ? other : kept;
+        join->input = side->node;
+        side->node = join;
+    }
+    return true;
+}
+
 static bool add_outer_join(Block *block, const From *from, Region *region)
 {
     Lowering *sql = block->sql;
     Region sides[2] = {0};
     ExprList terms = {0};
     bool is_right = from->keeps == KEEP_RIGHT;
+    size_t first_pending = block->pending_count;
     Item kept;
     Item other;
     if (!gather_sides(block, from, &sides[0], &sides[1], &terms) ||
-        !join_region(block, &sides[is_right], false, &kept) || !join_region(block, &sides[!is_right], false, &other))
+        !join_region(block, &sides[is_right], false, &kept) || !join_region(block, &sides[!is_right], false, &other) ||
+        !attach_to_sides(block, first_pending, &kept, &other, from->position))
         return false;
     ModelJoin join;
     if (from->keeps != KEEP_BOTH && model_match(sql->arena, kept.node, other.node, terms, &join))
@@ -314,6 +380,6 @@ bool from_lower(Block *block, const Select *select)
         joined.node = lowering_node(block->sql, NODE_ONE_ROW, NULL, 0);
         ARENA_PUSH(block->sql->arena, region.items, region.count, joined);
     }
-    return (!select->from || gather(block, select->from, &region)) &&
-           add_terms(block, select->where, CLAUSE_WHERE, &region.terms) && join_region(block, &region, true, &joined);
+    return (!select->from || gather(block, select->from, &region)) && add_terms(block, select->where, &region.terms) &&
+           join_region(block, &region, true, &joined);
 }

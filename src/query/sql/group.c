@@ -79,16 +79,20 @@ static bool groups_take(void *context, const Vector *columns, size_t count, Erro
     return true;
 }
 
-/* A counting sort: the rows of group g are `order[starts[g]]` up to `order[starts[g + 1]]`. */
-static void sort_by_group(const Groups *groups, size_t row_count, uint32_t *starts, uint32_t *order)
+/* A counting sort: the rows of group g are `order[starts[g]]` up to `order[starts[g + 1]]`, in the order
+ * of `within` unless that is NULL. */
+static void sort_by_group(const Groups *groups, const uint32_t *within, size_t row_count, uint32_t *starts,
+                          uint32_t *order)
 {
     const uint32_t *numbers = (const uint32_t *)groups->numbers.data;
     for (size_t row = 0; row < row_count; row++)
         starts[numbers[row]]++;
     for (size_t group = 0; group < group_count(groups); group++)
         starts[group + 1] += starts[group];
-    for (size_t row = row_count; row-- > 0;)
-        order[--starts[numbers[row]]] = (uint32_t)row;
+    for (size_t i = row_count; i-- > 0;) {
+        uint32_t row = within ? within[i] : (uint32_t)i;
+        order[--starts[numbers[row]]] = row;
+    }
 }
 
 static bool finish_rows(const Groups *groups, const Tally *tally, Vector *results, Error *error)
@@ -102,7 +106,7 @@ static bool finish_rows(const Groups *groups, const Tally *tally, Vector *result
     if (!folding)
         return false;
     uint32_t *order = starts + count + 1;
-    sort_by_group(groups, rows->count, starts, order);
+    sort_by_group(groups, folding_order(folding), rows->count, starts, order);
     for (size_t group = 0; group < count; group++) {
         Value value;
         if (!folding_value(folding, order + starts[group], starts[group + 1] - starts[group], &value, error))

@@ -35,6 +35,71 @@ const Expr *grouping_bind_call(Block *block, const Expr *call)
     return arena_copy(sql->arena, &bound, sizeof bound);
 }
 
+static bool note_variable_part(void *context, const Expr *parsed)
+{
+    *(bool *)context |= parsed->kind == EXPR_NAME || parsed->subquery || parsed->window || expr_names_aggregate(parsed);
+    return true;
+}
+
+static bool is_written_constant(const Expr *parsed)
+{
+    bool varies = !parsed;
+    expr_walk(parsed, note_variable_part, &varies);
+    return !varies;
+}
+
+const Expr *grouping_find_constant(const Block *block, const Expr *parsed)
+{
+    if (!block->constant_keys || !is_written_constant(parsed))
+        return NULL;
+    const char *text = expr_text(block->sql->arena, parsed);
+    for (size_t i = 0; i < block->constant_texts.count; i++) {
+        if (strcmp(block->constant_texts.items[i], text) == 0)
+            return node_variable(block->sql->arena, block->constant_keys, i,
+                                 block->constant_keys->trees.items[i]->type);
+    }
+    return NULL;
+}
+
+/* What a key stands for if it is the number or the name of a target. */
+static const Expr *written_key(const Select *select, const Expr *key)
+{
+    bool is_number = key->kind == EXPR_CONSTANT && key->type.kind == TYPE_INT;
+    for (size_t i = 0; i < select->target_count; i++) {
+        const Target *target = &select->targets[i];
+        if (is_number ? !target->expr || key->value.integer == (Int128)i + 1
+                      : key->kind == EXPR_NAME && target->expr && name_equal(target->name, key->name))
+            return target->expr;
+    }
+    return is_number ? NULL : key;
+}
+
+/* Where a set leaves a constant key out it is NULL, so it must be a variable. */
+bool grouping_define_constants(Block *block, const Select *select)
+{
+    Arena *arena = block->sql->arena;
+    ExprList values = {0};
+    NameList *texts = &block->constant_texts;
+    g_autoptr(GHashTable) seen = select->grouping_set_count > 1 ? g_hash_table_new(NULL, NULL) : NULL;
+    for (size_t set = 0; seen && set < select->grouping_set_count; set++) {
+        for (size_t i = 0; i < select->grouping_sets[set].count; i++) {
+            const Expr *key = select->grouping_sets[set].items[i];
+            if (!g_hash_table_add(seen, (void *)key) || !is_written_constant(key = written_key(select, key)))
+                continue;
+            ARENA_PUSH(arena, texts->items, texts->count, expr_text(arena, key));
+            list_add(arena, &values, block_bind(block, key, CLAUSE_COUNT));
+            if (!values.items[values.count - 1])
+                return false;
+        }
+    }
+    if (values.count) {
+        Node *define = lowering_node(block->sql, NODE_DEFINE, block->node, values.count);
+        define->trees = values;
+        block->node = block->constant_keys = define;
+    }
+    return true;
+}
+
 bool grouping_bind_keys(Block *block, const Select *select, ExprList **sets)
 {
     Arena *arena = block->sql->arena;
@@ -99,6 +164,7 @@ static void visit_later_trees(Lift *lift, void (*visit)(Lift *lift, const Expr *
     for (size_t i = 0; i < block->order.count; i++)
         visit(lift, &block->order.items[i]);
     visit(lift, &block->having);
+    visit(lift, &block->qualify);
     for (size_t i = 0; i < block->pending_count; i++) {
         Node *node = block->pending[i];
         if (node->input)
@@ -110,22 +176,20 @@ static void visit_later_trees(Lift *lift, void (*visit)(Lift *lift, const Expr *
 }
 
 /* Grouping for each outer row is grouping by whatever is compared with that row. */
-static bool add_correlated_keys(Lift *lift, int position)
+static bool add_correlated_keys(Lift *lift)
 {
     Block *block = lift->block;
     for (size_t i = 0; i < block->correlations.count; i++) {
         const Expr *term = block->correlations.items[i];
         if (!node_gives_any(block->node, term))
             continue;
-        bool is_equality =
-            term->kind == EXPR_CALL && (term->op == OP_EQUAL || strcmp(term->name, "is not distinct from") == 0);
-        size_t inner = is_equality && block_is_correlated(block, term->args[0]);
-        if (!is_equality || block_is_correlated(block, term->args[inner]) ||
-            node_gives_any(block->node, term->args[!inner])) {
-            lowering_fail(block->sql, position, ERROR_UNSUPPORTED,
-                          "in a subquery that groups, only = with the outer query's columns is supported");
-            return error_hint(block->sql->error, "use a window function, or join to a subquery");
-        }
+        bool nulls_match = false;
+        term = term_equality(term, &nulls_match);
+        size_t inner = term && block_is_correlated(block, term->args[0]);
+        block->needs_parameters =
+            !term || block_is_correlated(block, term->args[inner]) || node_gives_any(block->node, term->args[!inner]);
+        if (block->needs_parameters)
+            return false;
         list_include(block->sql->arena, &lift->keys, term->args[inner]);
     }
     return true;
@@ -238,14 +302,15 @@ static bool prepare_rows(Lift *lift, int position)
     return true;
 }
 
-/* Where a set leaves a key out it is NULL, but trees over a constant key have been folded with its value. */
+/* Trees over a key such as `x or true` have been folded with its value, but it is NULL where a set leaves it out. */
 static bool check_constant_keys(Block *block, const ExprList *sets, size_t set_count, int position)
 {
     for (size_t i = 0; set_count > 1 && i < block->keys.count; i++) {
         for (size_t set = 0; block->keys.items[i]->kind == EXPR_CONSTANT && set < set_count; set++) {
             if (list_find(sets[set], block->keys.items[i]) == SIZE_MAX)
                 return lowering_fail(block->sql, position, ERROR_UNSUPPORTED,
-                                     "a constant in ROLLUP, CUBE or GROUPING SETS is not supported");
+                                     "a key of ROLLUP, CUBE or GROUPING SETS that names a column, yet is the same for "
+                                     "all rows, is not supported");
         }
     }
     return true;
@@ -257,7 +322,7 @@ bool grouping_lower(Block *block, const ExprList *sets, size_t set_count, int po
     block->is_one_row = block->correlations.count && block->keys.count == 0;
     visit_later_trees(&lift, collect_tree);
     if (!check_constant_keys(block, sets, set_count, position) || !prepare_rows(&lift, position) ||
-        !add_correlated_keys(&lift, position))
+        !add_correlated_keys(&lift))
         return false;
     if (lift_block(&lift, sets, set_count))
         return true;
@@ -273,7 +338,7 @@ bool grouping_make_distinct(Block *block, int position)
     block->pending_count = 0;
     for (size_t i = 0; i < block->outputs.count; i++)
         list_include(block->sql->arena, &lift.keys, block->outputs.items[i].tree);
-    return add_correlated_keys(&lift, position) &&
+    return add_correlated_keys(&lift) &&
            (lift_block(&lift, NULL, 1) || lowering_fail(block->sql, position, ERROR_INVALID,
                                                         "with DISTINCT, ORDER BY may use only the selected columns"));
 }

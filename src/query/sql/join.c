@@ -171,14 +171,11 @@ static bool index_right(Probe *probe, Error *error)
     return true;
 }
 
-static bool join_run(Plan *plan, Sink sink, Error *error)
+bool join_rows(Plan *left, const Rows *right, Match match, Sink sink, Error *error)
 {
-    const JoinPlan *join = (const JoinPlan *)plan;
-    Task *task = plan->query->task;
-    g_autoptr(Rows) right = rows_collect(join->right, error);
-    if (!right)
-        return false;
-    g_autoptr(KeySet) keys = key_set_new(task, join->right->columns, join->match.key_count);
+    const JoinPlan *join = &(JoinPlan){.left = left, .match = match};
+    Task *task = right->task;
+    g_autoptr(KeySet) keys = key_set_new(task, left->columns, match.key_count);
     g_autoptr(Arena) scratch = arena_new(task);
     AUTO_MEMORY Probe *probe =
         memory_alloc(task_budget(task), sizeof *probe + right->count * (2 * sizeof(uint32_t) + 1), error);
@@ -194,6 +191,13 @@ static bool join_run(Plan *plan, Sink sink, Error *error)
     probe->right_matched = (uint8_t *)(probe->nexts + right->count);
     return index_right(probe, error) && plan_run(join->left, (Sink){probe_take, probe}, error) &&
            (join->match.mode != MATCH_FULL || send_unmatched_right(probe, error));
+}
+
+static bool join_run(Plan *plan, Sink sink, Error *error)
+{
+    const JoinPlan *join = (const JoinPlan *)plan;
+    g_autoptr(Rows) right = rows_collect(join->right, error);
+    return right && join_rows(join->left, right, join->match, sink, error);
 }
 
 Plan *plan_join(Plan *left, Plan *right, Match match)

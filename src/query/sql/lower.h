@@ -23,7 +23,8 @@ typedef struct {
     const Zone *zone; /* of now() and of literals: that of the first cube that is named */
     uint32_t variable_count;
     unsigned table_count, select_count, depth;
-    unsigned join_count; /* subqueries in expressions and window calls too */
+    unsigned join_count;       /* subqueries in expressions and window calls too */
+    unsigned outer_name_count; /* names that meant a column of an outer block */
     /* WHERE x IN (SELECT ...) is best run first and turned into a list of constants, which scans and cuboids can use.
      * Planning reads no rows, so such a statement is lowered again when its plan runs. */
     bool has_lists, runs_lists;
@@ -44,10 +45,19 @@ typedef struct {
     const char *alias; /* NULL for the columns that USING merges */
     const Node *scan;  /* of a cube or a lookup, whose columns are made when they are named... */
     const Zone *zone;
-    Columns columns; /* ...or these */
-    NameList absent; /* of a subquery: what its stars had to leave out */
-    NameList merged; /* by USING, so that only a qualifier finds them here */
+    Columns columns;  /* ...or these */
+    NameList absent;  /* of a subquery: what its stars had to leave out */
+    NameList renamed; /* the first columns of a scan */
+    NameList merged;  /* by USING, so that only a qualifier finds them here */
 } Range;
+
+/* A WITH item whose step is being lowered. */
+typedef struct {
+    const NamedSelect *named;
+    Columns columns; /* only their names and types count */
+    const Rows **last_rows;
+    unsigned use_count;
+} Recursion;
 
 /* The WITH items that are in reach. */
 typedef struct Withs Withs;
@@ -56,14 +66,15 @@ struct Withs {
     const NamedSelect *items;
     size_t count;
     const struct Block *around; /* the block that they may refer to */
+    Recursion *recursion;       /* of the one item, or NULL */
 };
 
 typedef enum {
-    CLAUSE_OUTER_JOIN, /* no subquery, window or aggregate */
-    CLAUSE_WHERE,      /* subqueries */
-    CLAUSE_GROUP,      /* and the select list's names */
-    CLAUSE_TARGET,     /* anything but those names */
-    CLAUSE_AFTER,      /* HAVING and ORDER BY: anything */
+    CLAUSE_COUNT,  /* no subquery, window or aggregate */
+    CLAUSE_WHERE,  /* subqueries */
+    CLAUSE_GROUP,  /* and the select list's names */
+    CLAUSE_TARGET, /* anything, but of those names only earlier ones */
+    CLAUSE_AFTER,  /* HAVING and ORDER BY: anything */
 } Clause;
 
 /* One SELECT. Its trees are bound over the variables of FROM, with aggregates in place; grouping lifts them. */
@@ -87,11 +98,16 @@ typedef struct Block {
     Columns outputs;
     NameList absent; /* columns that a star stands for but the cube does not hold; an error unless they go unused */
     const Expr *having;
+    const Expr *qualify, *is_first; /* conditions on windows: that of QUALIFY, and then that of DISTINCT ON */
     ExprList order;
-    bool may_lack_columns; /* what uses its outputs finds them by name, or not at all */
-    bool is_subquery;      /* of an expression, so that terms of its WHERE may be left to the join */
-    ExprList correlations; /* those terms */
-    bool is_one_row;       /* for each outer row, though `node` has none for an empty group; `having` still applies */
+    bool may_lack_columns;     /* what uses its outputs finds them by name, or not at all */
+    bool is_subquery;          /* of an expression, so that terms of its WHERE may be left to the join */
+    ExprList correlations;     /* those terms */
+    ExprList parameters;       /* what its nodes read of outer blocks */
+    bool needs_parameters;     /* set, with no error, where lowering fails since those terms cannot wait for the join */
+    const Node *constant_keys; /* defines a variable for each constant that only some grouping sets have... */
+    NameList constant_texts;   /* ...which are written so */
+    bool is_one_row; /* for each outer row, though `node` has none for an empty group; `having` still applies */
 } Block;
 
 Node *lowering_node(Lowering *sql, NodeKind kind, const Node *input, size_t variable_count);
@@ -124,6 +140,8 @@ const NamedSelect *withs_find(const Withs **withs, const From *table);
 /* Sets the block's ranges and its node, for FROM and WHERE. */
 bool from_lower(Block *block, const Select *select);
 
+bool columns_rename(Lowering *sql, Columns columns, NameList names, int position);
+
 /* model.c */
 typedef struct {
     const Node *host; /* the scan of the cube's rows */
@@ -133,6 +151,8 @@ typedef struct {
 
 /* Whether the terms join the scan of a lookup to `node` as one of the model's joins does. */
 bool model_match(Arena *arena, const Node *node, const Node *scan, ExprList terms, ModelJoin *join);
+/* Whether they make the keys of any lookup in `other` equal to those in `node`, in any way. */
+bool model_relates(Arena *arena, const Node *node, const Node *other, ExprList terms);
 /* `node` with the scan's variables defined as the cube's fields. A left join uses up the other terms. */
 const Node *model_join(Lowering *sql, const Node *node, const Node *scan, const ModelJoin *join, bool is_left);
 
@@ -151,10 +171,20 @@ const Expr *block_bind_item(Block *block, const Expr *parsed, Clause clause);
 bool block_read_count(Block *block, const Expr *parsed, const char *clause, uint64_t *count);
 
 /* grouping.c */
+/* Before the targets are bound. */
+bool grouping_define_constants(Block *block, const Select *select);
+/* The variable of a constant key that is written so, or NULL. */
+const Expr *grouping_find_constant(const Block *block, const Expr *parsed);
 bool grouping_bind_keys(Block *block, const Select *select, ExprList **sets);
 bool grouping_lower(Block *block, const ExprList *sets, size_t set_count, int position);
 bool grouping_make_distinct(Block *block, int position);
 const Expr *grouping_bind_call(Block *block, const Expr *call);
+
+/* recursion.c */
+bool recursion_is_needed(const NamedSelect *named);
+bool recursion_lower(Block *block, const NamedSelect *named);
+/* For the step's use of its own name. */
+const Node *recursion_read(Lowering *sql, Recursion *recursion, int position, Columns *columns);
 
 /* set_operation.c */
 bool set_operation_lower(Block *block, const Select *select);
@@ -163,8 +193,10 @@ bool set_operation_lower(Block *block, const Select *select);
 const Expr *subquery_bind(Block *block, const Expr *call);
 /* Whether the tree reads a variable of an outer block. */
 bool block_is_correlated(const Block *block, const Expr *tree);
+/* Adds what the block's nodes read of the variables from `first` on that belong to outer blocks. */
+bool block_find_parameters(const Block *block, uint32_t first, ExprList *parameters);
 
 /* window_call.c */
 const Expr *window_bind(Block *block, const Expr *call);
-/* A pending row_number() within the rows that agree in these trees. */
-const Expr *window_number_rows(Block *block, ExprList partition);
+/* A pending row_number() or rank() within the rows that agree in `partition`. With `order`, by the block's. */
+const Expr *window_number_rows(Block *block, WindowFunction function, ExprList partition, const OrderItem *order);

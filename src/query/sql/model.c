@@ -15,40 +15,71 @@ static const Expr *key_variable(const Expr *tree)
     return tree->kind == EXPR_COLUMN ? tree : NULL;
 }
 
-/* The scan of a cube's rows that gives the variable, maybe through a lookup that is joined already. */
-static const Node *find_host(const Node *node, const Expr *variable, uint32_t *field)
+/* A field of the cube's rows, as a variable gives it. */
+typedef struct {
+    const Node *host; /* their scan */
+    uint32_t field;
+} Origin;
+
+/* Maybe through a lookup that is joined already. */
+static Origin find_origin(const Node *node, const Expr *variable)
 {
     const Node *owner = variable ? node_find_owner(node, variable->column) : NULL;
     if (!owner)
-        return NULL;
-    *field = variable->column - owner->first_variable;
+        return (Origin){0};
+    uint32_t field = variable->column - owner->first_variable;
     if (owner->kind == NODE_DEFINE && owner->lookup && owner->trees.count == 0)
-        return find_host(node, &(Expr){.column = owner->first_field + *field}, field);
-    return owner->kind == NODE_SCAN && !owner->lookup ? owner : NULL;
+        return find_origin(node, &(Expr){.column = owner->first_field + field});
+    return (Origin){owner->kind == NODE_SCAN && !owner->lookup ? owner : NULL, field};
 }
 
-static bool joins_key(const Node *node, const Node *scan, const Expr *term, const JoinKey *key, const Node **host)
+/* The field that a lookup's key column equals, wherever it is not NULL; else the field itself. */
+static uint32_t equal_field(const Cube *cube, uint32_t field)
 {
-    for (size_t side = 0; term->kind == EXPR_CALL && term->op == OP_EQUAL && side < 2; side++) {
+    for (const CubeLookup *lookup = cube->lookups; lookup < cube->lookups + cube->lookup_count; lookup++) {
+        for (const JoinKey *key = lookup->keys; key < lookup->keys + lookup->key_count; key++) {
+            if (field == lookup->first_field + key->column)
+                return equal_field(cube, key->field);
+        }
+    }
+    return field;
+}
+
+typedef struct {
+    Arena *arena;
+    const Node *node, *scan;
+    ExprList terms;
+    bool is_loose; /* NULL may match NULL, and a key may be met through another lookup's */
+} Search;
+
+static bool joins_key(const Search *search, const Expr *term, const JoinKey *key, const Node **host)
+{
+    const Cube *cube = search->scan->cube;
+    bool nulls_match = false;
+    term = term_equality(term, &nulls_match);
+    for (size_t side = 0; term && (search->is_loose || !nulls_match) && side < 2; side++) {
         const Expr *own = key_variable(term->args[side]);
-        uint32_t field = 0;
-        const Node *found = find_host(node, key_variable(term->args[!side]), &field);
-        if (own && own->column == scan->first_variable + key->column && found && found->cube == scan->cube &&
-            field == key->field && (!*host || *host == found)) {
-            *host = found;
+        Origin other = find_origin(search->node, key_variable(term->args[!side]));
+        if (!own || own->column != search->scan->first_variable + key->column || !other.host ||
+            other.host->cube != cube || (*host && *host != other.host))
+            continue;
+        if (search->is_loose ? equal_field(cube, other.field) == equal_field(cube, key->field)
+                             : other.field == key->field) {
+            *host = other.host;
             return true;
         }
     }
     return false;
 }
 
-static bool match_lookup(Arena *arena, const Node *node, const Node *scan, ExprList terms, ModelJoin *join)
+static bool match_lookup(const Search *search, ModelJoin *join)
 {
     const CubeLookup *lookup = join->lookup;
-    bool *is_used = ARENA_NEW(arena, bool, terms.count);
+    ExprList terms = search->terms;
+    bool *is_used = ARENA_NEW(search->arena, bool, terms.count);
     for (size_t i = 0; i < lookup->key_count; i++) {
         size_t term = 0;
-        while (term < terms.count && !joins_key(node, scan, terms.items[term], &lookup->keys[i], &join->host))
+        while (term < terms.count && !joins_key(search, terms.items[term], &lookup->keys[i], &join->host))
             term++;
         if (term == terms.count)
             return false;
@@ -56,16 +87,32 @@ static bool match_lookup(Arena *arena, const Node *node, const Node *scan, ExprL
     }
     for (size_t i = 0; i < terms.count; i++) {
         if (!is_used[i])
-            list_add(arena, &join->other_terms, terms.items[i]);
+            list_add(search->arena, &join->other_terms, terms.items[i]);
     }
     return true;
 }
 
-bool model_match(Arena *arena, const Node *node, const Node *scan, ExprList terms, ModelJoin *join)
+static bool match_any_lookup(const Search *search, ModelJoin *join)
 {
+    const Node *scan = search->scan;
     for (size_t i = 0; scan->kind == NODE_SCAN && scan->lookup && i < scan->cube->lookup_count; i++) {
         *join = (ModelJoin){.lookup = &scan->cube->lookups[i]};
-        if (catalog_same_table(scan->cube, scan->lookup, join->lookup) && match_lookup(arena, node, scan, terms, join))
+        if (catalog_same_table(scan->cube, scan->lookup, join->lookup) && match_lookup(search, join))
+            return true;
+    }
+    return false;
+}
+
+bool model_match(Arena *arena, const Node *node, const Node *scan, ExprList terms, ModelJoin *join)
+{
+    return match_any_lookup(&(Search){arena, node, scan, terms, false}, join);
+}
+
+bool model_relates(Arena *arena, const Node *node, const Node *other, ExprList terms)
+{
+    for (ModelJoin join; other; other = other->input) {
+        if (match_any_lookup(&(Search){arena, node, other, terms, true}, &join) ||
+            model_relates(arena, node, other->right, terms))
             return true;
     }
     return false;

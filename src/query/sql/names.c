@@ -11,12 +11,17 @@ static size_t own_count(const Range *range)
     return range->scan->lookup ? range->scan->variable_count : range->scan->cube->state->column_count;
 }
 
-static const char *own_name(const Range *range, size_t index)
+static const char *stored_name(const Range *range, size_t index)
 {
     const Node *scan = range->scan;
     if (!scan)
         return range->columns.items[index].name;
     return scan->lookup ? scan->lookup->relation.fields[index].name : scan->cube->state->columns[index].name;
+}
+
+static const char *own_name(const Range *range, size_t index)
+{
+    return index < range->renamed.count ? range->renamed.items[index] : stored_name(range, index);
 }
 
 typedef struct {
@@ -44,7 +49,7 @@ static const Expr *own_tree(Lowering *sql, const Range *range, size_t index)
     const Node *scan = range->scan;
     if (!scan)
         return range->columns.items[index].tree;
-    const char *name = own_name(range, index);
+    const char *name = stored_name(range, index);
     if (scan->lookup && !(scan->cube->has_time && scan->cube->time_field == scan->lookup->first_field + index))
         return expr_column(sql->arena, scan->first_variable + (uint32_t)index, name,
                            scan->lookup->relation.fields[index].type);
@@ -98,7 +103,8 @@ bool block_check_whole(const Block *block, int position)
     if (block->absent.count == 0)
         return true;
     refuse_absent(block->sql, block->absent.items[0], position);
-    return error_hint(block->sql->error, "list columns in place of the star, or name it under [dimensions] and build");
+    return error_hint(block->sql->error, "list columns in place of the star, add a LIMIT to see those that it holds, "
+                                         "or name it under [dimensions] and build");
 }
 
 static bool answers_to(const Range *range, const char *qualifier)
@@ -217,7 +223,7 @@ static bool prefers_output(const Block *block, const Expr *output, const Expr *c
 {
     bool has_aggregate = false;
     expr_walk(output, note_aggregate, &has_aggregate);
-    if (has_aggregate && (in_aggregate || block->clause != CLAUSE_AFTER))
+    if (has_aggregate && (in_aggregate || block->clause < CLAUSE_TARGET))
         return false;
     return !column || (has_aggregate && list_find(block->keys, column) == SIZE_MAX);
 }
@@ -244,12 +250,13 @@ static const Expr *resolve(void *context, const Expr *name, bool in_aggregate, E
     const Expr *tree = NULL;
     if (!find_outwards(&scope, name, false, &tree) || (!tree && !find_outwards(&scope, name, true, &tree)))
         return NULL;
-    bool sees_outputs = block->clause == CLAUSE_GROUP || block->clause == CLAUSE_AFTER;
+    bool sees_outputs = block->clause == CLAUSE_TARGET ? !tree : block->clause >= CLAUSE_GROUP;
     const Expr *output = sees_outputs ? block_find_output(block, name) : NULL;
     if (output && prefers_output(block, output, scope == block ? tree : NULL, in_aggregate))
         return output;
     if (!tree)
         return refuse_unknown(scope, name);
+    block->sql->outer_name_count += scope != block;
     Expr *placed = arena_copy(block->sql->arena, tree, sizeof *tree);
     placed->position = name->position;
     return placed;
@@ -258,6 +265,9 @@ static const Expr *resolve(void *context, const Expr *name, bool in_aggregate, E
 static bool claim(void *context, const Expr *call, const Expr **bound, Error *error G_GNUC_UNUSED)
 {
     Block *block = context;
+    *bound = grouping_find_constant(block, call);
+    if (*bound)
+        return true;
     if (call->subquery && block->clause >= CLAUSE_WHERE) {
         *bound = subquery_bind(block, call);
     } else if (call->window && block->clause >= CLAUSE_TARGET) {
@@ -279,7 +289,7 @@ static Scope enter_clause(Block *block, Clause clause)
                    block,
                    .allows_aggregates = clause >= CLAUSE_TARGET,
                    .allows_now = true,
-                   .allows_distinct_sums = true,
+                   .allows_sorting = true,
                    .text = sql->statement->text};
     scope.zone = sql->zone ? sql->zone : sql->query->zone;
     if (sql->statement->uses_clock)
@@ -291,7 +301,8 @@ static Scope enter_clause(Block *block, Clause clause)
 const Expr *block_bind(Block *block, const Expr *parsed, Clause clause)
 {
     Scope scope = enter_clause(block, clause);
-    return expr_bind(block->sql->arena, parsed, &scope, block->sql->error);
+    const Expr *key = grouping_find_constant(block, parsed);
+    return key ? key : expr_bind(block->sql->arena, parsed, &scope, block->sql->error);
 }
 
 const Expr *block_bind_condition(Block *block, const Expr *parsed, Clause clause)

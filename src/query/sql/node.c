@@ -1,5 +1,7 @@
 #include "query/sql/node.h"
 
+#include "base/number.h"
+
 void list_add(Arena *arena, ExprList *list, const Expr *item)
 {
     ARENA_PUSH(arena, list->items, list->count, item);
@@ -40,6 +42,97 @@ const Expr *list_conjunction(Arena *arena, ExprList terms)
     size_t half = terms.count / 2;
     return expr_and(arena, list_conjunction(arena, (ExprList){terms.items, half}),
                     list_conjunction(arena, (ExprList){terms.items + half, terms.count - half}));
+}
+
+ExprList list_rewrite(Arena *arena, ExprList list, Replace *replace, void *context)
+{
+    ExprList copy = {0};
+    for (size_t i = 0; i < list.count; i++)
+        list_add(arena, &copy, expr_rewrite(arena, list.items[i], replace, context));
+    return copy;
+}
+
+const Node *node_rewrite(Arena *arena, const Node *node, Replace *replace, void *context)
+{
+    if (!node || arena_used_bytes(arena) > SQL_PLAN_BYTES_MAX)
+        return node;
+    Node *copy = arena_copy(arena, node, sizeof *node);
+    copy->input = node_rewrite(arena, node->input, replace, context);
+    copy->right = node_rewrite(arena, node->right, replace, context);
+    copy->condition = expr_rewrite(arena, node->condition, replace, context);
+    copy->trees = list_rewrite(arena, node->trees, replace, context);
+    Branch *branches = ARENA_ARRAY(arena, Branch, node->branch_count);
+    for (size_t i = 0; i < node->branch_count; i++)
+        branches[i] = (Branch){node_rewrite(arena, node->branches[i].node, replace, context),
+                               list_rewrite(arena, node->branches[i].trees, replace, context)};
+    copy->branches = branches;
+    return copy;
+}
+
+static bool is_call(const Expr *tree, Operator op, size_t arg_count)
+{
+    return tree->kind == EXPR_CALL && tree->op == op && tree->arg_count == arg_count;
+}
+
+/* Whether the two trees test the two operands of the equality for NULL, in either order. */
+static bool test_both(const Expr *a, const Expr *b, const Expr *equality)
+{
+    if (!is_call(a, OP_IS_NULL, 1) || !is_call(b, OP_IS_NULL, 1))
+        return false;
+    size_t first = expr_equal(a->args[0], equality->args[1]);
+    return expr_equal(a->args[0], equality->args[first]) && expr_equal(b->args[0], equality->args[!first]);
+}
+
+/* a = b, maybe with AND a IS NOT NULL AND b IS NOT NULL. */
+static const Expr *plain_equality(const Expr *term)
+{
+    if (!is_call(term, OP_AND, 3))
+        return is_call(term, OP_EQUAL, 2) ? term : NULL;
+    const Expr *const *parts = term->args;
+    return is_call(parts[0], OP_EQUAL, 2) && is_call(parts[1], OP_NOT, 1) && is_call(parts[2], OP_NOT, 1) &&
+                   test_both(parts[1]->args[0], parts[2]->args[0], parts[0])
+               ? parts[0]
+               : NULL;
+}
+
+/* BI tools write a = b OR (a IS NULL AND b IS NULL). That is NULL, not false, if only one is. */
+const Expr *term_equality(const Expr *term, bool *nulls_match)
+{
+    *nulls_match = !is_call(term, OP_EQUAL, 2);
+    for (size_t side = 0; is_call(term, OP_OR, 2) && side < 2; side++) {
+        const Expr *equality = plain_equality(term->args[side]), *nulls = term->args[!side];
+        if (equality && is_call(nulls, OP_AND, 2) && test_both(nulls->args[0], nulls->args[1], equality))
+            return equality;
+    }
+    bool is_same = is_call(term, OP_FUNCTION, 2) && strcmp(term->name, "is not distinct from") == 0;
+    return is_same || !*nulls_match ? term : NULL;
+}
+
+static bool note_long_number(void *context, const Expr *tree)
+{
+    enum { MANY_DIGITS = 12 };
+    if (tree->kind == EXPR_COLUMN || !type_is_exact(tree->type))
+        return false;
+    *(bool *)context |= tree->type.scale >= MANY_DIGITS ||
+                        (tree->kind == EXPR_CONSTANT && tree->value.integer / decimal_power(MANY_DIGITS) != 0);
+    return true;
+}
+
+bool tree_looks_wide(const Expr *tree)
+{
+    bool looks_wide = false;
+    if (tree->kind == EXPR_CALL)
+        expr_walk(tree, note_long_number, &looks_wide);
+    return looks_wide;
+}
+
+bool tree_is_plain(const Expr *tree)
+{
+    while (tree->kind == EXPR_CALL &&
+           ((tree->op >= OP_TO_LOCAL && tree->op <= OP_DAY_OF_WEEK) ||
+            (tree->op == OP_CAST && tree->type.kind == TYPE_DATE && tree->args[0]->type.kind == TYPE_TIMESTAMP)))
+        tree = tree->args[0];
+    return tree->kind == EXPR_COLUMN;
 }
 
 const Node *node_find_owner(const Node *node, uint32_t variable)

@@ -11,12 +11,14 @@ typedef enum {
     NODE_SCAN,    /* a variable for each field of the cube or of the lookup */
     NODE_ONE_ROW, /* for a SELECT with no FROM */
     NODE_FILTER,
-    NODE_DEFINE, /* a variable for each of `trees` */
-    NODE_JOIN,   /* with MATCH_MARK, a variable for the mark; it then hides the right's */
-    NODE_WINDOW, /* a variable for `call`, whose columns are `trees` */
-    NODE_ORDER,  /* sorts by `trees`, and limits */
-    NODE_GROUP,  /* a variable for each of `trees`, keys and then aggregates; it hides the input's */
-    NODE_UNION,  /* a variable for each of a branch's trees; it hides the branches' */
+    NODE_DEFINE,    /* a variable for each of `trees` */
+    NODE_JOIN,      /* with MATCH_MARK, a variable for the mark; it then hides the right's */
+    NODE_WINDOW,    /* a variable for `call`, whose columns are `trees` */
+    NODE_ORDER,     /* sorts by `trees`, and limits */
+    NODE_GROUP,     /* a variable for each of `trees`, keys and then aggregates; it hides the input's */
+    NODE_UNION,     /* a variable for each of a branch's trees; it hides the branches' */
+    NODE_RECURSION, /* likewise, for a first branch and a step; with a `key_count` its rows are distinct */
+    NODE_LAST_ROWS, /* what the recursion around it last gave; `trees` are its own variables */
 } NodeKind;
 
 typedef struct Node Node;
@@ -38,6 +40,8 @@ struct Node {
     uint32_t first_field;     /* such a definition has no trees if it only renames the variables from this one on */
     const Node *right;
     MatchMode mode;
+    ExprList parameters; /* trees over outer variables that the right side reads; `trees` gives their values */
+    const Rows **last_rows;
     WindowCall call;
     const SortKey *sort_keys;
     uint64_t offset, limit;
@@ -61,6 +65,19 @@ void list_add_terms(Arena *arena, ExprList *list, const Expr *condition);
 /* The AND of all; NULL for none. */
 const Expr *list_conjunction(Arena *arena, ExprList terms);
 
+typedef const Expr *Replace(void *context, const Expr *tree);
+/* expr_rewrite on each tree of a list, or of a node and all below it. Both give copies, which are whole
+ * unless planning_check then fails. */
+ExprList list_rewrite(Arena *arena, ExprList list, Replace *replace, void *context);
+const Node *node_rewrite(Arena *arena, const Node *node, Replace *replace, void *context);
+
+/* The call whose two operands the term makes equal, or NULL. */
+const Expr *term_equality(const Expr *term, bool *nulls_match);
+/* An exact number that may well pass the 18 digits that a cube's group-by takes in a key. */
+bool tree_looks_wide(const Expr *tree);
+/* A variable, or a bucket of one that is a time. It cannot fail, and is NULL just where the variable is. */
+bool tree_is_plain(const Expr *tree);
+
 /* The node at or below this one that introduces a variable which this one gives, or NULL. */
 const Node *node_find_owner(const Node *node, uint32_t variable);
 /* Whether the node gives all of the tree's variables, or any. */
@@ -81,10 +98,12 @@ typedef struct {
 enum { SQL_PLAN_BYTES_MAX = 256 << 20 };
 bool planning_check(Query *query, Error *error);
 
-/* A plan whose first columns are the demand's outputs. */
+/* A plan whose columns are the demand's outputs; with none, one that means nothing. */
 Plan *realize(Query *query, const Node *node, Demand demand, Error *error);
 Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error);
 Plan *realize_group(Query *query, const Node *node, Demand demand, Error *error);
+/* A join with parameters, which are the first of its keys. */
+Plan *plan_apply(Plan *left, const Node *node, Demand right, Match match, Error *error);
 
 /* The same demand of the node's input, in terms of `definitions`. */
 bool demand_substitute(Arena *arena, const Node *node, ExprList definitions, Demand *demand, Error *error);

@@ -7,6 +7,12 @@
 /* One row, whose one column means nothing. */
 Plan *plan_one_row(Query *query);
 
+/* Whatever rows `*rows` holds when it runs, with the columns of `like`. */
+Plan *plan_held(const Plan *like, const Rows *const *rows);
+
+/* Runs `first`, and then `step` until it gives no new row. Before each step, `last_rows` is set to what came last. */
+Plan *plan_recursion(Plan *first, Plan *step, const Rows **last_rows, bool is_distinct);
+
 /* The rows of each input in turn. All have the same types. */
 Plan *plan_concatenate(Plan **inputs, size_t count);
 
@@ -27,6 +33,7 @@ typedef struct {
 
 /* Gives the left's columns and then the right's. Only the right is held in memory. */
 Plan *plan_join(Plan *left, Plan *right, Match match);
+bool join_rows(Plan *left, const Rows *right, Match match, Sink sink, Error *error);
 
 /* The input has the keys and then each aggregate's fold_operands. Gives the keys and then the aggregates. */
 Plan *plan_group(Plan *input, size_t key_count, ExprList aggregates);
@@ -58,6 +65,7 @@ typedef struct {
     FrameReach start, end;
     int64_t start_offset, end_offset; /* in rows or groups; negative for preceding */
     size_t first_operand;
+    bool ignores_nulls;
 
     const size_t *columns; /* of the input */
     size_t column_count;

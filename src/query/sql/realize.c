@@ -13,15 +13,27 @@ static const Expr *constant_true(Arena *arena)
     return expr_constant(arena, (Value){.type = {TYPE_BOOL, 0}, .integer = 1});
 }
 
+typedef struct {
+    Arena *arena;
+    ExprList *keys;
+} KeyParts;
+
+static bool add_key_part(void *context, const Expr *tree)
+{
+    const KeyParts *parts = context;
+    if (tree_looks_wide(tree))
+        return true;
+    if (tree->kind != EXPR_AGGREGATE && tree->kind != EXPR_CONSTANT)
+        list_include(parts->arena, parts->keys, tree);
+    return false;
+}
+
 /* A cuboid can give merged rows. */
 static Plan *realize_merged_scan(Query *query, const Cube *cube, Demand demand, Error *error)
 {
     ExprList layout = {0};
-    for (size_t i = 0; i < demand.outputs.count; i++) {
-        ExprKind kind = demand.outputs.items[i]->kind;
-        if (kind != EXPR_AGGREGATE && kind != EXPR_CONSTANT)
-            list_include(query->arena, &layout, demand.outputs.items[i]);
-    }
+    for (size_t i = 0; i < demand.outputs.count; i++)
+        expr_walk(demand.outputs.items[i], add_key_part, &(KeyParts){query->arena, &layout});
     size_t key_count = layout.count;
     for (size_t i = 0; i < demand.outputs.count; i++) {
         if (demand.outputs.items[i]->kind == EXPR_AGGREGATE)
@@ -125,6 +137,29 @@ static Plan *realize_union(Query *query, const Node *node, Demand demand, Error 
     return plan_concatenate(inputs, node->branch_count);
 }
 
+static Plan *realize_recursion(Query *query, const Node *node, Demand demand, Error *error)
+{
+    Plan *sides[2];
+    ExprList layout = {0};
+    for (size_t i = 0; i < 2; i++) {
+        sides[i] = realize(query, node->branches[i].node, (Demand){.outputs = node->branches[i].trees}, error);
+        if (!sides[i])
+            return NULL;
+    }
+    for (size_t i = 0; i < node->variable_count; i++)
+        list_add(query->arena, &layout, node_variable(query->arena, node, i, sides[0]->columns[i].type));
+    return demand_meet(plan_recursion(sides[0], sides[1], node->last_rows, node->key_count), layout, demand, error);
+}
+
+static Plan *realize_last_rows(Query *query, const Node *node, Demand demand, Error *error)
+{
+    PlanColumn *columns = ARENA_ARRAY(query->arena, PlanColumn, node->trees.count);
+    for (size_t i = 0; i < node->trees.count; i++)
+        columns[i] = (PlanColumn){.name = "", .type = node->trees.items[i]->type};
+    Plan *plan = plan_held(&(Plan){NULL, query, columns, node->trees.count}, node->last_rows);
+    return demand_meet(plan, node->trees, demand, error);
+}
+
 Plan *realize(Query *query, const Node *node, Demand demand, Error *error)
 {
     if (!planning_check(query, error))
@@ -151,6 +186,10 @@ Plan *realize(Query *query, const Node *node, Demand demand, Error *error)
         return realize_order(query, node, demand, error);
     case NODE_GROUP:
         return realize_group(query, node, demand, error);
+    case NODE_RECURSION:
+        return realize_recursion(query, node, demand, error);
+    case NODE_LAST_ROWS:
+        return realize_last_rows(query, node, demand, error);
     default:
         return realize_union(query, node, demand, error);
     }

@@ -47,8 +47,9 @@ static const Expr *of_partials(Arena *arena, const Expr *aggregate, Error *error
 
 const Expr *count_or_zero(Arena *arena, const Expr *aggregate, const Expr *value, Error *error)
 {
-    bool is_count = aggregate->aggregate == AGGREGATE_COUNT ||
-                    (aggregate->aggregate > AGGREGATE_MAX && aggregate->type.kind == TYPE_INT);
+    bool is_count =
+        aggregate->aggregate == AGGREGATE_COUNT ||
+        (aggregate->aggregate > AGGREGATE_MAX && !aggregate_sorts(aggregate) && aggregate->type.kind == TYPE_INT);
     const Expr *args[] = {value, expr_constant(arena, (Value){.type = {TYPE_INT, 0}})};
     return is_count ? expr_function(arena, "coalesce", args, 2, error) : value;
 }
@@ -90,10 +91,10 @@ static Plan *group_rows(Query *query, const Node *node, Demand demand, size_t ke
         if (node->kind == NODE_DEFINE && !demand_substitute(query->arena, node, node->trees, &demand, error))
             return NULL;
     }
-    bool has_distinct_sum = false;
-    for (size_t i = key_count; i < demand.outputs.count; i++)
-        has_distinct_sum = has_distinct_sum || demand.outputs.items[i]->is_distinct;
-    if (node->kind != NODE_SCAN || node->lookup || has_distinct_sum)
+    bool suits_cube = node->kind == NODE_SCAN && !node->lookup;
+    for (size_t i = 0; i < demand.outputs.count; i++)
+        suits_cube = suits_cube && !(i < key_count ? tree_looks_wide : aggregate_sorts)(demand.outputs.items[i]);
+    if (!suits_cube)
         return group_in_memory(query, node, demand, key_count, error);
     if (key_count) {
         demand.may_merge = true;

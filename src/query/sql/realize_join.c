@@ -9,37 +9,21 @@ typedef struct {
     bool *nulls_match;
 } Split;
 
-static bool is_call(const Expr *tree, Operator op, size_t arg_count)
+static void add_key_pair(Split *split, const Expr *left, const Expr *right, bool nulls_match)
 {
-    return tree->kind == EXPR_CALL && tree->op == op && tree->arg_count == arg_count;
-}
-
-/* BI tools write a = b OR (a IS NULL AND b IS NULL). */
-static bool is_equal_or_both_null(const Expr *term)
-{
-    bool is_so = is_call(term, OP_OR, 2) && is_call(term->args[0], OP_EQUAL, 2) && is_call(term->args[1], OP_AND, 2);
-    for (size_t i = 0; is_so && i < 2; i++) {
-        const Expr *test = term->args[1]->args[i];
-        is_so = is_call(test, OP_IS_NULL, 1) && expr_equal(test->args[0], term->args[0]->args[i]);
-    }
-    return is_so;
+    size_t count = split->left_keys.count;
+    ARENA_PUSH(split->arena, split->nulls_match, count, nulls_match);
+    list_add(split->arena, &split->left_keys, left);
+    list_add(split->arena, &split->right_keys, right);
 }
 
 static bool add_key(Split *split, const Expr *term)
 {
-    bool nulls_match = is_call(term, OP_FUNCTION, 2) && strcmp(term->name, "is not distinct from") == 0;
-    if (is_equal_or_both_null(term)) {
-        nulls_match = true;
-        term = term->args[0];
-    }
-    if (!nulls_match && !is_call(term, OP_EQUAL, 2))
-        return false;
-    for (size_t side = 0; side < 2; side++) {
+    bool nulls_match = false;
+    term = term_equality(term, &nulls_match);
+    for (size_t side = 0; term && side < 2; side++) {
         if (node_gives(split->node->input, term->args[side]) && node_gives(split->node->right, term->args[!side])) {
-            size_t count = split->left_keys.count;
-            ARENA_PUSH(split->arena, split->nulls_match, count, nulls_match);
-            list_add(split->arena, &split->left_keys, term->args[side]);
-            list_add(split->arena, &split->right_keys, term->args[!side]);
+            add_key_pair(split, term->args[side], term->args[!side], nulls_match);
             return true;
         }
     }
@@ -71,6 +55,8 @@ static void place_filter_term(Split *split, const Expr *term)
 static Split split_terms(Arena *arena, const Node *node, const Expr *filter)
 {
     Split split = {.arena = arena, .node = node};
+    for (size_t i = 0; i < node->parameters.count; i++)
+        add_key_pair(&split, node->trees.items[i], node->parameters.items[i], true);
     ExprList terms = {0};
     list_add_terms(arena, &terms, node->condition);
     size_t own_count = terms.count;
@@ -80,22 +66,29 @@ static Split split_terms(Arena *arena, const Node *node, const Expr *filter)
     return split;
 }
 
-/* `side` starts with the keys as its outputs. Adds its columns to the layout, but for computed keys: where an outer
- * join finds no row those are NULL, which the same tree above the join need not be. */
-static Plan *realize_side(Query *query, const Node *node, Demand side, const Demand needs[2], ExprList *layout,
-                          Error *error)
+/* `side` starts with the keys as its outputs, and gains what is needed of the node. Gives what its columns hold, with
+ * NULL for computed keys: where an outer join finds no row those are NULL, which the same tree above the join need
+ * not be. */
+static ExprList complete_side(Arena *arena, const Node *node, Demand *side, const Demand needs[2])
 {
-    ExprList leaves = {0};
+    ExprList leaves = {0}, layout = {0};
     for (size_t i = 0; i < 2; i++)
-        demand_collect(query->arena, &needs[i], node, &leaves);
+        demand_collect(arena, &needs[i], node, &leaves);
     for (size_t i = 0; i < leaves.count; i++)
-        list_include(query->arena, &side.outputs, leaves.items[i]);
-    Plan *plan = realize(query, node, side, error);
-    for (size_t i = 0; plan && i < plan->column_count; i++) {
-        bool is_leaf = i < side.outputs.count && list_find(leaves, side.outputs.items[i]) != SIZE_MAX;
-        list_add(query->arena, layout, is_leaf ? side.outputs.items[i] : NULL);
+        list_include(arena, &side->outputs, leaves.items[i]);
+    for (size_t i = 0; i < MAX(side->outputs.count, 1); i++) {
+        bool is_leaf = i < side->outputs.count && list_find(leaves, side->outputs.items[i]) != SIZE_MAX;
+        list_add(arena, &layout, is_leaf ? side->outputs.items[i] : NULL);
     }
-    return plan;
+    return layout;
+}
+
+static Plan *join_to(Plan *left, const Node *node, Demand side, Match match, Error *error)
+{
+    if (node->parameters.count)
+        return plan_apply(left, node, side, match, error);
+    Plan *right = realize(left->query, node->right, side, error);
+    return right ? plan_join(left, right, match) : NULL;
 }
 
 Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error)
@@ -104,17 +97,15 @@ Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error)
     Split split = split_terms(arena, node, demand.filter);
     demand.filter = list_conjunction(arena, split.later_terms);
     Demand needs[] = {demand, {.filter = list_conjunction(arena, split.join_terms)}};
-    ExprList layout = {0};
 
     Demand side = {list_conjunction(arena, split.left_terms), split.left_keys, demand.may_merge};
-    Plan *left = realize_side(query, node->input, side, needs, &layout, error);
+    ExprList layout = complete_side(arena, node->input, &side, needs);
+    Plan *left = realize(query, node->input, side, error);
     if (!left)
         return NULL;
     needs[0] = node->mode == MATCH_MARK ? (Demand){0} : (Demand){demand.filter, demand.outputs, false};
     side = (Demand){list_conjunction(arena, split.right_terms), split.right_keys, node->mode == MATCH_MARK};
-    Plan *right = realize_side(query, node->right, side, needs, &layout, error);
-    if (!right)
-        return NULL;
+    layout = list_join(arena, layout, complete_side(arena, node->right, &side, needs));
 
     Match match = {node->mode, split.left_keys.count, split.nulls_match,
                    layout_apply(arena, layout, needs[1].filter, error)};
@@ -124,5 +115,5 @@ Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error)
         layout.count = left->column_count + 1;
         layout.items[left->column_count] = node_variable(arena, node, 0, (Type){TYPE_BOOL, 0});
     }
-    return demand_meet(plan_join(left, right, match), layout, demand, error);
+    return demand_meet(join_to(left, node, side, match, error), layout, demand, error);
 }

@@ -54,12 +54,19 @@ void block_attach(Block *block, const Expr *tree)
 bool block_read_count(Block *block, const Expr *parsed, const char *clause, uint64_t *count)
 {
     Block empty = block_new(block->sql, NULL, NULL);
-    const Expr *bound = block_bind(&empty, parsed, CLAUSE_OUTER_JOIN);
+    const Expr *bound = block_bind(&empty, parsed, CLAUSE_COUNT);
     if (!bound || bound->value.is_null)
         return bound;
     *count = (uint64_t)MIN(bound->value.integer, INT64_MAX / 2);
     return (bound->type.kind == TYPE_INT && bound->value.integer >= 0) ||
            lowering_fail(block->sql, parsed->position, ERROR_INVALID, "%s needs a whole number, 0 or more", clause);
+}
+
+/* A statement that asks for some rows or none looks at a table, and is not a copy of it. */
+static bool is_preview(const Block *block, const Select *select)
+{
+    const Expr *where = block->node->kind == NODE_FILTER ? block->node->condition : NULL;
+    return select == block->sql->statement->select && (select->limit || (where && where->kind == EXPR_CONSTANT));
 }
 
 static bool bind_targets(Block *block, const Select *select)
@@ -71,7 +78,8 @@ static bool bind_targets(Block *block, const Select *select)
         if (column.tree)
             ARENA_PUSH(block->sql->arena, block->outputs.items, block->outputs.count, column);
     }
-    return (block->may_lack_columns && !select->is_distinct) || block_check_whole(block, select->position);
+    return ((block->may_lack_columns || is_preview(block, select)) && !select->is_distinct) ||
+           block_check_whole(block, select->position);
 }
 
 const Expr *block_bind_item(Block *block, const Expr *parsed, Clause clause)
@@ -87,12 +95,16 @@ const Expr *block_bind_item(Block *block, const Expr *parsed, Clause clause)
     return NULL;
 }
 
+static const Expr *bind_like_order(Block *block, const Expr *parsed)
+{
+    const Expr *output = block_find_output(block, parsed);
+    return output ? output : block_bind_item(block, parsed, CLAUSE_AFTER);
+}
+
 static bool bind_order(Block *block, const Select *select)
 {
     for (size_t i = 0; i < select->order.count; i++) {
-        const Expr *parsed = select->order.items[i].expr;
-        const Expr *tree = block_find_output(block, parsed);
-        tree = tree ? tree : block_bind_item(block, parsed, CLAUSE_AFTER);
+        const Expr *tree = bind_like_order(block, select->order.items[i].expr);
         if (!tree)
             return false;
         list_add(block->sql->arena, &block->order, tree);
@@ -100,22 +112,41 @@ static bool bind_order(Block *block, const Select *select)
     return true;
 }
 
-static bool refuse_correlated(Block *block, const Select *select, const char *what)
-{
-    return lowering_fail(block->sql, select->position, ERROR_UNSUPPORTED,
-                         "%s is not supported in a subquery that uses the outer query's columns", what);
-}
-
-/* These would have to be worked out anew for each outer row. */
+/* What must be worked out anew for each outer row cannot leave its terms to a join. */
 static bool check_correlated(Block *block, const Select *select)
 {
+    block->needs_parameters = select->grouping_set_count > 1 || select->limit || select->offset;
     for (size_t i = 0; i < block->pending_count; i++) {
         const Node *node = block->pending[i];
-        if (!node->input && (node->kind == NODE_WINDOW || block->is_one_row))
-            return refuse_correlated(
-                block, select, node->kind == NODE_WINDOW ? "a window function" : "a subquery beside an aggregate");
+        block->needs_parameters |= !node->input && (node->kind == NODE_WINDOW || block->is_one_row);
     }
-    return select->grouping_set_count <= 1 || refuse_correlated(block, select, "ROLLUP, CUBE or GROUPING SETS");
+    return !block->needs_parameters;
+}
+
+static const Expr *is_at_most(Lowering *sql, const Expr *number, uint64_t most)
+{
+    const Expr *args[] = {number, expr_constant(sql->arena, (Value){.type = number->type, .integer = most})};
+    return expr_call(sql->arena, OP_LESS_EQUAL, args, 2, sql->error);
+}
+
+static bool bind_distinct_on(Block *block, const Select *select)
+{
+    ExprList partition = {0};
+    for (size_t i = 0; i < select->distinct_on.count; i++) {
+        list_add(block->sql->arena, &partition, bind_like_order(block, select->distinct_on.items[i]));
+        if (!partition.items[i])
+            return false;
+    }
+    if (partition.count)
+        block->is_first =
+            is_at_most(block->sql, window_number_rows(block, WINDOW_ROW_NUMBER, partition, select->order.items), 1);
+    return true;
+}
+
+static bool bind_optional(Block *block, const Expr *parsed, const Expr **condition)
+{
+    *condition = parsed ? block_bind_condition(block, parsed, CLAUSE_AFTER) : NULL;
+    return *condition || !parsed;
 }
 
 static bool lower_plain(Block *block, const Select *select)
@@ -124,10 +155,10 @@ static bool lower_plain(Block *block, const Select *select)
     if (!from_lower(block, select))
         return false;
     block->pending_count = 0; /* any that are left were folded away */
-    if (!bind_targets(block, select) || !grouping_bind_keys(block, select, &sets))
-        return false;
-    block->having = select->having ? block_bind_condition(block, select->having, CLAUSE_AFTER) : NULL;
-    if ((select->having && !block->having) || !bind_order(block, select))
+    if (!grouping_define_constants(block, select) || !bind_targets(block, select) ||
+        !grouping_bind_keys(block, select, &sets) || !bind_optional(block, select->having, &block->having) ||
+        !bind_optional(block, select->qualify, &block->qualify) || !bind_order(block, select) ||
+        !bind_distinct_on(block, select))
         return false;
 
     if ((sets || block->has_aggregates || block->having) &&
@@ -164,9 +195,13 @@ static bool lower_order(Block *block, const Select *select)
     if ((select->limit && !block_read_count(block, select->limit, "LIMIT", &node->limit)) ||
         (select->offset && !block_read_count(block, select->offset, "OFFSET", &node->offset)))
         return false;
+    if (select->keeps_ties && node->limit && node->limit != PLAN_ALL_ROWS) {
+        const Expr *rank = window_number_rows(block, WINDOW_RANK, (ExprList){0}, select->order.items);
+        block_filter(block, is_at_most(block->sql, rank, node->offset + node->limit));
+        node->input = block->node;
+        node->limit = PLAN_ALL_ROWS;
+    }
     bool has_limit = node_has_limit(node);
-    if (has_limit && block->correlations.count)
-        return refuse_correlated(block, select, "LIMIT");
     if (has_limit || !block->is_subquery)
         add_sort_keys(block, select, has_limit || select == block->sql->statement->select, node);
     if (has_limit || node->trees.count)
@@ -187,6 +222,8 @@ static bool lower_clauses(Block *block, const Select *select)
     for (size_t i = 0; i < block->order.count; i++)
         block_attach(block, block->order.items[i]);
     block_attach(block, block->having);
+    block_filter(block, g_steal_pointer(&block->qualify));
+    block_filter(block, g_steal_pointer(&block->is_first));
     if (is_plain && select->is_distinct && !block->is_one_row && !grouping_make_distinct(block, select->position))
         return false;
     return lower_order(block, select);

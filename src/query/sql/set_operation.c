@@ -70,7 +70,7 @@ static Branch make_branch(const Select *select, Block *side, bool is_right)
     Arena *arena = side->sql->arena;
     ExprList trees = output_trees(side);
     if (select->kind != SELECT_UNION && !select->is_distinct) {
-        list_add(arena, &trees, window_number_rows(side, trees));
+        list_add(arena, &trees, window_number_rows(side, WINDOW_ROW_NUMBER, trees, NULL));
         block_attach(side, trees.items[trees.count - 1]);
     }
     if (select->kind != SELECT_UNION)

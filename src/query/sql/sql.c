@@ -12,7 +12,10 @@ Node *lowering_node(Lowering *sql, NodeKind kind, const Node *input, size_t vari
 bool lowering_check(Lowering *sql, int position)
 {
     if (sql->select_count > SQL_SELECTS_MAX || sql->depth > SQL_SELECT_DEPTH_MAX)
-        return lowering_fail(sql, position, ERROR_LIMIT, "with WITH written out, the SQL has too many SELECTs");
+        return lowering_fail(
+            sql, position, ERROR_LIMIT,
+            "with WITH written out, the SQL has too many SELECTs; the limit is %d, or %d inside each other",
+            SQL_SELECTS_MAX, SQL_SELECT_DEPTH_MAX);
     if (sql->join_count > SQL_JOINS_MAX)
         return lowering_fail(sql, position, ERROR_LIMIT, "the SQL has more than %d joins, subqueries and windows",
                              SQL_JOINS_MAX);

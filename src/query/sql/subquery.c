@@ -1,4 +1,5 @@
-/* Subqueries in expressions. Each becomes a join, whose condition is the part of its WHERE that uses outer columns. */
+/* Subqueries in expressions. Each becomes a join, whose condition is the part of its WHERE that uses outer columns.
+ * One that uses them in any other way has them as parameters. */
 #include "query/sql/lower.h"
 
 enum { LISTED_VALUES_MAX = 20000 };
@@ -22,11 +23,55 @@ bool block_is_correlated(const Block *block, const Expr *tree)
     return search.is_correlated;
 }
 
+typedef struct {
+    const Block *block;
+    uint32_t first;
+    ExprList *parameters;
+    bool has_own, has_outer_aggregate;
+} ParameterSearch;
+
+static bool note_own_variable(void *context, const Expr *tree)
+{
+    ParameterSearch *search = context;
+    search->has_own |= tree->kind == EXPR_COLUMN && tree->column >= search->block->first_variable;
+    return true;
+}
+
+static const Expr *note_parameter(void *context, const Expr *tree)
+{
+    ParameterSearch *search = context;
+    if (tree->kind == EXPR_AGGREGATE && block_is_correlated(search->block, tree)) {
+        search->has_own = false;
+        expr_walk(tree, note_own_variable, search);
+        search->has_outer_aggregate |= !search->has_own;
+    }
+    if (!tree_is_plain(tree))
+        return NULL;
+    if (block_is_correlated(search->block, tree) &&
+        !block_is_correlated(&(Block){.first_variable = search->first}, tree))
+        list_include(search->block->sql->arena, search->parameters, tree);
+    return tree;
+}
+
+bool block_find_parameters(const Block *block, uint32_t first, ExprList *parameters)
+{
+    ParameterSearch search = {block, first, .parameters = parameters};
+    if (block->sql->outer_name_count)
+        node_rewrite(block->sql->arena, block->node, note_parameter, &search);
+    if (!planning_check(block->sql->query, block->sql->error))
+        return false;
+    return !search.has_outer_aggregate ||
+           error_set(block->sql->error, ERROR_UNSUPPORTED,
+                     "in a subquery, an aggregate of only the outer query's columns is not supported");
+}
+
 static const Node *add_join(Block *block, const Block *inner, MatchMode mode, const Expr *condition)
 {
     Lowering *sql = block->sql;
     Node *join = lowering_node(sql, NODE_JOIN, NULL, mode == MATCH_MARK);
     join->right = inner->node;
+    join->parameters = inner->parameters;
+    join->trees = list_join(sql->arena, inner->parameters, (ExprList){0});
     join->mode = mode;
     join->condition = expr_and(sql->arena, list_conjunction(sql->arena, inner->correlations), condition);
     ARENA_PUSH(sql->arena, block->pending, block->pending_count, join);
@@ -107,7 +152,7 @@ static const Expr *bind_any(Block *block, const Block *inner, const Expr *call)
     if (!test || inner->is_one_row)
         return test ? of_one_row(block, inner, test, truth(arena, false)) : NULL;
     if (block->clause == CLAUSE_WHERE && call->op == OP_EQUAL && call->arg_count == 1 && !inner->correlations.count &&
-        !block_is_correlated(inner, inner->outputs.items[0].tree)) {
+        !inner->parameters.count && !block_is_correlated(inner, inner->outputs.items[0].tree)) {
         const Expr *listed = NULL;
         block->sql->has_lists = true;
         if (block->sql->runs_lists && (!test_against_list(block->sql, inner, operand, &listed) || listed))
@@ -145,9 +190,17 @@ static Select for_existence(const Select *select)
     if (select->kind == SELECT_PLAIN && !select->offset &&
         (!limit || (limit->kind == EXPR_CONSTANT && limit->type.kind == TYPE_INT && limit->value.integer > 0))) {
         plain.limit = NULL;
-        plain.is_distinct = false;
+        plain.is_distinct = plain.keeps_ties = false;
     }
     return plain;
+}
+
+static bool lower_inner(Block *block, const Select *select, bool asks_existence, bool defers_terms, Block *inner)
+{
+    *inner = block_new(block->sql, block, &block->withs);
+    inner->is_subquery = defers_terms;
+    inner->may_lack_columns = asks_existence;
+    return select_lower(inner, select) && block_find_parameters(inner, 0, &inner->parameters);
 }
 
 const Expr *subquery_bind(Block *block, const Expr *call)
@@ -155,10 +208,11 @@ const Expr *subquery_bind(Block *block, const Expr *call)
     Arena *arena = block->sql->arena;
     bool asks_existence = strcmp(call->name, "exists") == 0;
     Select select = asks_existence ? for_existence(call->subquery) : *call->subquery;
-    Block inner = block_new(block->sql, block, &block->withs);
-    inner.is_subquery = true;
-    inner.may_lack_columns = asks_existence;
-    if (!select_lower(&inner, &select))
+    Block inner;
+    bool ok = lower_inner(block, &select, asks_existence, true, &inner);
+    if (ok ? inner.parameters.count && inner.correlations.count : inner.needs_parameters)
+        ok = lower_inner(block, &select, asks_existence, false, &inner);
+    if (!ok)
         return NULL;
     if (asks_existence)
         return inner.is_one_row ? of_one_row(block, &inner, truth(arena, true), truth(arena, false))

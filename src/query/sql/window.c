@@ -28,7 +28,8 @@ typedef struct {
     Task *task;
     const Vector *columns; /* the call's own run of them, by place; those of the partition are missing */
     const Vector *operands;
-    const int64_t *partitions; /* a number for each place */
+    const int64_t *partitions;        /* a number for each place */
+    uint32_t *valued, *valued_before; /* with IGNORE NULLS: the places that have a value; how many lie before each */
 
     Span partition;
     uint32_t *peer_starts; /* the first place of each group of peers in the partition, and then its end */
@@ -128,11 +129,15 @@ static int64_t tile_of(int64_t index, int64_t size, int64_t tiles)
     return 1 + (index < in_large ? index / (small + 1) : size % tiles + (index - in_large) / small);
 }
 
-/* Leaves the value as it is if the place is outside the span. */
-static void read_place(const Pass *pass, Span span, int64_t place, Value *value)
+/* Reads the nth place from `start` on or, if n is negative, before it; but only inside the span. */
+static void read_place(const Pass *pass, Span span, size_t start, int64_t n, Value *value)
 {
-    if (place >= (int64_t)span.start && place < (int64_t)span.end)
-        *value = vector_get(pass->operands, place);
+    const uint32_t *before = pass->valued_before;
+    if (before)
+        span = (Span){before[span.start], before[span.end]};
+    int64_t index = (int64_t)(before ? before[start] : start) + n - (n > 0);
+    if (index >= (int64_t)span.start && index < (int64_t)span.end)
+        *value = vector_get(pass->operands, before ? pass->valued[index] : (size_t)index);
 }
 
 /* The functions that take a count, for which NULL gives NULL. */
@@ -145,8 +150,10 @@ static bool counted_value(const Pass *pass, size_t place, Value *value, Error *e
     if (operand.is_null)
         return true;
     if (function == WINDOW_LAG || function == WINDOW_LEAD) {
-        *value = vector_get(&pass->operands[2], place);
-        read_place(pass, partition, (int64_t)place + (function == WINDOW_LAG ? -count : count), value);
+        int64_t ahead = function == WINDOW_LAG ? -count : count;
+        *value = vector_get(&pass->operands[ahead ? 2 : 0], place);
+        if (ahead)
+            read_place(pass, partition, place + (ahead > 0), ahead, value);
     } else if (count < 1) {
         return error_set(error, ERROR_INVALID, "ntile and nth_value need a number above 0");
     } else if (function == WINDOW_NTILE) {
@@ -154,7 +161,7 @@ static bool counted_value(const Pass *pass, size_t place, Value *value, Error *e
         value->integer = tile_of((int64_t)(place - partition.start), (int64_t)(partition.end - partition.start), count);
     } else {
         Span frame = frame_at(pass, place);
-        read_place(pass, frame, (int64_t)frame.start + count - 1, value);
+        read_place(pass, frame, frame.start, count, value);
     }
     return true;
 }
@@ -184,8 +191,8 @@ static bool value_at(Pass *pass, size_t place, Value *value, Error *error)
     case WINDOW_FIRST_VALUE:
     case WINDOW_LAST_VALUE: {
         Span frame = frame_at(pass, place);
-        read_place(pass, frame, call->function == WINDOW_FIRST_VALUE ? (int64_t)frame.start : (int64_t)frame.end - 1,
-                   value);
+        bool is_first = call->function == WINDOW_FIRST_VALUE;
+        read_place(pass, frame, is_first ? frame.start : frame.end, is_first ? 1 : -1, value);
         return true;
     }
     default:
@@ -235,6 +242,20 @@ static bool start_aggregate(Pass *pass, const Rows *rows, Arena *scratch, Error 
     return pass->folding;
 }
 
+static bool list_valued(Pass *pass, size_t row_count, Arena *scratch, Error *error)
+{
+    pass->valued = arena_try_alloc(scratch, (2 * row_count + 1) * sizeof(uint32_t), error);
+    if (!pass->valued)
+        return false;
+    pass->valued_before = pass->valued + row_count;
+    pass->valued_before[0] = 0;
+    for (size_t place = 0; place < row_count; place++) {
+        pass->valued[pass->valued_before[place]] = (uint32_t)place;
+        pass->valued_before[place + 1] = pass->valued_before[place] + !vector_is_null(pass->operands, place);
+    }
+    return true;
+}
+
 /* The rows by partition, in any order of partitions, and then by a call's ordering. */
 typedef struct {
     uint32_t *rows; /* at each place */
@@ -253,7 +274,8 @@ static bool compute_call(const WindowCall *call, const Rows *rows, Sorted sorted
     Pass pass = {call, rows->task, columns, columns + call->first_operand, .partitions = sorted.partitions.integers};
     pass.peer_starts = arena_try_alloc(scratch, (rows->count + 1) * sizeof(uint32_t), error);
     if (!pass.peer_starts || !fold_make_column(rows->arena, call->type, rows->count, results, error) ||
-        (call->function == WINDOW_AGGREGATE && !start_aggregate(&pass, rows, scratch, error)))
+        (call->function == WINDOW_AGGREGATE && !start_aggregate(&pass, rows, scratch, error)) ||
+        (call->ignores_nulls && call->function >= WINDOW_LAG && !list_valued(&pass, rows->count, scratch, error)))
         return false;
     for (size_t place = 0; place < rows->count; place++) {
         if (place == pass.partition.end && !enter_partition(&pass, rows->count, error))

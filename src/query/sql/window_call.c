@@ -81,6 +81,7 @@ static bool bind_frame(Draft *draft, const Window *window)
 static bool bind_window(Draft *draft, const Window *window)
 {
     WindowCall *call = &draft->call;
+    call->ignores_nulls = window->ignores_nulls;
     call->partition_count = window->partition.count;
     call->key_count = window->partition.count + window->order.count;
     SortKey *keys = ARENA_NEW(draft->block->sql->arena, SortKey, call->key_count);
@@ -111,14 +112,17 @@ static const Expr *add_call(const Draft *draft, WindowFunction function, Type ty
     return node_variable(arena, node, 0, type);
 }
 
-const Expr *window_number_rows(Block *block, ExprList partition)
+const Expr *window_number_rows(Block *block, WindowFunction function, ExprList partition, const OrderItem *order)
 {
-    SortKey *keys = ARENA_NEW(block->sql->arena, SortKey, partition.count);
-    for (size_t i = 0; i < partition.count; i++)
-        keys[i].column = i;
+    ExprList columns = list_join(block->sql->arena, partition, order ? block->order : (ExprList){0});
+    SortKey *keys = ARENA_NEW(block->sql->arena, SortKey, columns.count);
+    for (size_t i = 0; i < columns.count; i++) {
+        OrderItem item = order && i >= partition.count ? order[i - partition.count] : (OrderItem){0};
+        keys[i] = (SortKey){i, item.descending, item.nulls_first};
+    }
     Draft draft = {
-        block, {.keys = keys, .partition_count = partition.count, .key_count = partition.count}, .columns = partition};
-    return add_call(&draft, WINDOW_ROW_NUMBER, (Type){TYPE_INT, 0}, NULL, (ExprList){0});
+        block, {.keys = keys, .partition_count = partition.count, .key_count = columns.count}, .columns = columns};
+    return add_call(&draft, function, (Type){TYPE_INT, 0}, NULL, (ExprList){0});
 }
 
 static const Expr *aggregate_over_window(void *context, const Expr *tree)
@@ -153,7 +157,8 @@ static const Expr *bind_aggregate_call(Draft *draft, const Expr *parsed)
     call.window = NULL;
     call.args = stand_ins.items;
     call.filter = stand_ins.count > parsed->arg_count ? stand_ins.items[stand_ins.count - 1] : NULL;
-    const Expr *bound = expr_bind(sql->arena, &call, &(Scope){.allows_aggregates = true}, sql->error);
+    const Expr *bound =
+        expr_bind(sql->arena, &call, &(Scope){.allows_aggregates = true, .allows_sorting = true}, sql->error);
     bound = expr_rewrite(sql->arena, bound, aggregate_over_window, draft);
     return draft->has_failed ? NULL : bound;
 }

@@ -34,7 +34,7 @@ TEST(errors_say_where)
     ASSERT_REFUSED("s = 'x", "never closed");
     ASSERT_REFUSED("lenght(s)", "length");
     ASSERT_REFUSED("left(s)", "takes 2 arguments, not 1");
-    ASSERT_REFUSED("s ~ 'x'", "operator \"~\" is not supported");
+    ASSERT_REFUSED("i << 1", "operator \"<<\" is not supported");
 }
 
 TEST(depth_is_limited_before_parsing)
@@ -77,7 +77,7 @@ TEST(grouping_sets_are_written_out)
 TEST(other_statements_are_refused_by_name)
 {
     ASSERT_FAILS(parsed("set time zone 'UTC'; drop table t"), "\"drop\" is not supported");
-    ASSERT_FAILS(parsed("with recursive r as (select 1) select 1"), "WITH RECURSIVE");
+    ASSERT_FAILS(parsed("select 1 from t tablesample system (1)"), "TABLESAMPLE");
     ASSERT_FAILS(parsed("select 1; select 2"), "after the SELECT");
     ASSERT_FAILS(parsed(" -- nothing"), "no SELECT");
 }

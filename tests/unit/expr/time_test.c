@@ -7,7 +7,7 @@ TEST(parts_of_times)
     ASSERT_GIVES("extract(dow from d) || '' || dayofweek(d) || extract(isodow from d)", "343|343|017|~");
     ASSERT_GIVES("hour(t) * 10000 + minute(t) * 100 + second(t)", "123045|235959|0|~");
     ASSERT_GIVES("extract(doy from t) + quarter(d)", "71|369|2|~");
-    ASSERT_REFUSED("extract(century from t)", "\"century\" is not supported");
+    ASSERT_REFUSED("extract(timezone from t)", "\"century\" is not supported");
 }
 
 TEST(truncating_keeps_the_type)
@@ -45,7 +45,7 @@ TEST(times_as_text)
     ASSERT_GIVES("strftime(d, '%Y week %V')", "2024 week 05|1969 week 01|2021 week 53|~");
     ASSERT_GIVES("dayname(d) || monthname(t)", "WednesdayMarch|WednesdayDecember|SundayJanuary|~");
     ASSERT_BINDS_TO("to_char(t, 'Mon YY')", "strftime(date_trunc('month', t), '%b %y')");
-    ASSERT_REFUSED("to_char(t, 'Month')", "pattern at \"th\"");
+    ASSERT_REFUSED("to_char(t, 'WW')", "pattern at \"th\"");
 }
 
 TEST(zoned_trees_read_back)

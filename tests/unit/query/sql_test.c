@@ -65,6 +65,48 @@ TEST(a_correlated_count_of_no_rows_is_zero)
     ASSERT_FAILS(answer(TABLES "select (select v from t where t.k = u.k) from u"), "more than one row");
 }
 
+TEST(a_subquery_may_use_outer_columns_anywhere)
+{
+    ASSERT_ANSWER("select (select sum(v) from t where t.k < u.k) from u order by k", " 35 ");
+    ASSERT_ANSWER("select (select v from t where t.k = u.k order by v desc limit 1) from u order by k", "20  ");
+    ASSERT_ANSWER("select (select max(v + u.k) from t) from u order by k", "21 23 ");
+    ASSERT_ANSWER("select k, (select count(*) from u where u.k <= t.k) from t group by k", "1,1 2,1 ,0");
+    ASSERT_ANSWER("select v from t where exists (select 1 from u where exists (select 1 where v = u.k * 5))", "5");
+    ASSERT_ANSWER("select name, v from u left join lateral (select v from t where t.k <= u.k order by v limit 1) s on "
+                  "true order by 1",
+                  "none, one,10 three,5");
+}
+
+TEST(recursion_ends_when_no_row_is_new)
+{
+    ASSERT_ANSWER("select * from generate_series(5, 1, -2)", "5 3 1");
+    ASSERT_ANSWER("select k, g from u, generate_series(2, k) g", "3,2 3,3");
+    ck_assert_str_eq(answer("with recursive r(x) as (select 0 union select (x + 1) % 3 from r) select x from r"),
+                     "0 1 2");
+    ck_assert_str_eq(
+        answer("with recursive r(x) as (select 1 union all select x + 0.5 from r) select x from r limit 2"), "1.0 1.5");
+}
+
+TEST(aggregates_that_sort)
+{
+    ASSERT_ANSWER("select median(v), percentile_disc(0.5) within group (order by v desc), mode(k), max_by(k, v) from t",
+                  "8.5,10,1,1");
+    ASSERT_ANSWER("select string_agg(v, '-' order by k nulls first, v desc), string_agg(distinct k, '') from t",
+                  "7-20-10-5,12");
+    ASSERT_ANSWER("select median(v), string_agg(v, '') from t where false", ",");
+    ASSERT_ANSWER("select median(v) over (order by v rows 1 preceding) from t order by v", "5 6 8.5 15");
+}
+
+TEST(windows_choose_rows)
+{
+    ASSERT_ANSWER("select distinct on (k) v from t order by k, v desc", "20 5 7");
+    ASSERT_ANSWER("select v, count(*) over () from t qualify rank() over (order by v) = 2", "7,4");
+    ASSERT_ANSWER("select k from t order by k fetch first 1 row with ties", "1 1");
+    ASSERT_ANSWER("select lag(k) ignore nulls over w, lead(k, 1, 0) ignore nulls over w from t window w as (order by "
+                  "v) order by v",
+                  ",1 2,1 2,1 1,0");
+}
+
 TEST(grouping_sets_tell_totals_from_nulls)
 {
     ASSERT_ANSWER("select k, grouping(k), sum(v) from t group by rollup (k) order by 2, 1", "1,0,30 2,0,5 ,0,7 ,1,42");
@@ -72,6 +114,7 @@ TEST(grouping_sets_tell_totals_from_nulls)
     ASSERT_ANSWER("select k, sum(v) as v from t group by k having v > 6 and k is not null", "1,30");
     ASSERT_ANSWER("select sum(distinct k), avg(distinct k), count(distinct k, v), sum(1) from t", "3,1.5,3,4");
     ASSERT_ANSWER("select not (k not in (1, 3)) from t group by k not in (1, 3)", "true false ");
+    ASSERT_ANSWER("select 'all' as c, sum(v) from t group by rollup (c)", "all,42 ,42");
     ASSERT_ANSWER("select count(distinct (k, v)) from t", "4");
     ASSERT_ANSWER("select intersect_count(k, v, array[10, 20]), approx_percentile(v, 0.5) from t", "1,8.5");
 }
@@ -105,12 +148,14 @@ TEST(what_cannot_be_answered_is_refused)
     ASSERT_FAILS(answer(TABLES "select v from t group by k"), "\"v\" is neither grouped nor aggregated");
     ASSERT_FAILS(answer(TABLES "select k from t, u"), "ambiguous");
     ASSERT_FAILS(answer(TABLES "select nmae from u"), "name");
-    ASSERT_FAILS(answer(TABLES "select (select sum(v) from t where t.k < u.k) from u"), "only =");
-    ASSERT_FAILS(answer(TABLES "select (select v from t where t.k = u.k limit 1) from u"), "LIMIT is not supported");
-    ASSERT_FAILS(answer(TABLES "select (select max(v + u.k) from t) from u"), "outer column \"k\"");
+    ASSERT_FAILS(answer(TABLES "select (select max(u.k) from t) from u"), "only the outer query's columns");
+    ASSERT_FAILS(answer(TABLES "select 1 from t right join lateral (select v) s on true"), "LATERAL");
+    ASSERT_FAILS(answer(TABLES "select 1 from t left join u on exists (select 1 where v = u.k)"), "both sides");
+    ASSERT_FAILS(answer("with recursive r(x) as (select 1 union select x * 0.5 from r) select x from r"), "grows");
+    ASSERT_FAILS(answer("with recursive r(x) as (select 1 union select 2 from r, r b) select x from r"), "only once");
     ASSERT_FAILS(answer(TABLES "select sum(rank() over (order by v)) from t"), "inside an aggregate");
     ASSERT_FAILS(answer(TABLES "select v from t where sum(v) > 1"), "not allowed here");
-    ASSERT_FAILS(answer(TABLES "select (k > 0 or true) is null from t group by cube (k > 0 or true)"), "a constant in");
+    ASSERT_FAILS(answer(TABLES "select (k > 0 or true) is null from t group by cube (k > 0 or true)"), "same for all");
     ASSERT_FAILS(answer(TABLES "select distinct k from t order by v"), "DISTINCT");
 }
 

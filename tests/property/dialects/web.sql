@@ -1,0 +1,37 @@
+-- In the styles of Superset, Metabase and Looker.
+SELECT DATE_TRUNC('month', sold_at) AS __timestamp, channel AS channel, sum(price) AS "SUM(price)" FROM retail.sales WHERE sold_at >= [[TO_TIMESTAMP('2023-02-01 00:00:00.000000', 'YYYY-MM-DD HH24:MI:SS.US') => timestamp '2023-02-01']] GROUP BY DATE_TRUNC('month', sold_at), channel ORDER BY "SUM(price)" DESC LIMIT 10000;
+SELECT COUNT(*) AS count FROM retail.sales WHERE sold_on < [[TO_DATE('2023-07-01', 'YYYY-MM-DD') => date '2023-07-01']] ORDER BY count DESC LIMIT 50000;
+SELECT CAST([[FLOOR(CAST(sold_on AS TIMESTAMP) TO MONTH) => date_trunc('month', sold_on)]] AS DATE) AS "__timestamp", COUNT(*) AS "count" FROM "RETAIL".sales WHERE sold_on >= CAST('2023-05-01' AS DATE) GROUP BY 1;
+SELECT channel, sum(quantity) FROM sales JOIN (SELECT channel AS channel__, sum(price) AS mme_inner__ FROM sales GROUP BY channel ORDER BY mme_inner__ DESC LIMIT 2) AS anon_1 ON channel = channel__ GROUP BY channel;
+SELECT DATE_TRUNC('hour', sold_at) + INTERVAL '15 minutes' * [[FLOOR(EXTRACT(MINUTE FROM sold_at) / 15) => (minute(sold_at) // 15)]] AS t, count(*) FROM sales GROUP BY 1;
+SELECT note, count(*) FROM (SELECT * FROM sales) AS virtual_table WHERE lower(note) LIKE lower('%REF%') AND note NOT ILIKE '%B' GROUP BY note;
+SELECT * FROM retail.market LIMIT 100;
+SELECT channel, [[median(price) => median(price::double)]], percentile_disc(0.9) WITHIN GROUP (ORDER BY quantity), mode() WITHIN GROUP (ORDER BY least(quantity, 3)) FROM sales GROUP BY channel;
+SELECT "retail"."sales"."channel" AS "channel", COUNT(*) AS "count" FROM "retail"."sales" GROUP BY "retail"."sales"."channel" ORDER BY "retail"."sales"."channel" ASC;
+SELECT "Account - Buyer"."tier" AS "Account - Buyer__tier", SUM("retail"."sales"."price") AS "sum" FROM "retail"."sales" LEFT JOIN "retail"."account" AS "Account - Buyer" ON "retail"."sales"."buyer_id" = "Account - Buyer"."account_id" GROUP BY "Account - Buyer"."tier";
+SELECT CAST((DATE_TRUNC('week', CAST((CAST(sold_at AS timestamp) + INTERVAL '1 day') AS timestamp)) + INTERVAL '-1 day') AS date) AS w, count(*) FROM sales GROUP BY 1;
+SELECT FLOOR(((price - -20.0) / 20.0)) * 20.0 + -20.0 AS price, COUNT(*) FROM sales GROUP BY FLOOR(((price - -20.0) / 20.0)) * 20.0 + -20.0;
+SELECT CAST(SUM(CASE WHEN channel = 'Web' THEN 1 ELSE 0.0 END) AS [[float => double]]) / NULLIF(COUNT(*), 0) AS share FROM sales WHERE sold_at < DATE_TRUNC('day', (NOW() + INTERVAL '-30 day'));
+SELECT COALESCE(NULLIF(((CAST(extract(dow from sold_at) AS integer) + 1) % 7), 0), 7) AS d, count(*) FROM sales GROUP BY 1;
+SELECT [[substring(note FROM '[0-9]+') => nullif(regexp_extract(note, '[0-9]+'), '')]] AS digits, SUBSTRING(note, 1, 1234), CONCAT(channel, ': ', quantity) FROM sales;
+SELECT source.m, SUM(SUM(source.price)) OVER (ORDER BY source.m ASC ROWS UNBOUNDED PRECEDING), LAG(SUM(source.price), 1) OVER (ORDER BY source.m) FROM (SELECT DATE_TRUNC('month', sold_on) AS m, price FROM sales) AS source GROUP BY source.m;
+SELECT TRUE AS "_" FROM "retail"."sales" WHERE 1 <> 1 LIMIT 0;
+SELECT "A very long name that a tool made from a table and a foreign key column".tier, count(*) FROM sales LEFT JOIN account AS "A very long name that a tool made from a table and a foreign key column" ON seller_id = "A very long name that a tool made from a table and a foreign key column".account_id GROUP BY 1;
+SELECT ([[TO_CHAR(DATE_TRUNC('month', sales.sold_at), 'YYYY-MM') => strftime(sold_at, '%Y-%m')]]) AS "sales.month", COALESCE(SUM(sales.price), 0) AS "sales.total" FROM retail.sales AS sales WHERE (((sales.sold_at) >= ((SELECT (DATE_TRUNC('year', TIMESTAMP '2024-05-05') + (-1 || ' year')::INTERVAL))))) GROUP BY 1 ORDER BY 1 DESC FETCH NEXT 500 ROWS ONLY;
+SELECT [[TO_CHAR(sold_on, 'YYYY-"Q"Q') => year(sold_on) || '-Q' || quarter(sold_on)]], [[TRIM(TO_CHAR(sold_on, 'Day')) => dayname(sold_on)]], [[TO_CHAR(sold_on, 'dd/mm/yyyy') => strftime(sold_on, '%d/%m/%Y')]], count(*) FROM sales GROUP BY 1, 2, 3;
+SELECT (DATE(sales.sold_at)) AS d, (CASE WHEN sales.quantity > 4 THEN 'Yes' ELSE 'No' END), COUNT(CASE WHEN (sales.channel = 'Web') THEN 1 ELSE NULL END) FROM sales GROUP BY (DATE(sales.sold_at)), 2 HAVING NOT (COUNT(*) = 0);
+SELECT * FROM (SELECT *, DENSE_RANK() OVER (ORDER BY z___min_rank, m) AS z___pivot_row_rank FROM (SELECT *, MIN(z___rank) OVER (PARTITION BY m) AS z___min_rank FROM (SELECT *, RANK() OVER (ORDER BY CASE WHEN z__pivot_col_rank = 1 THEN v ELSE NULL END DESC NULLS LAST, m) AS z___rank
+FROM (SELECT *, DENSE_RANK() OVER (ORDER BY channel NULLS LAST) AS z__pivot_col_rank FROM (SELECT channel, month(sold_on) AS m, SUM(price) AS v FROM sales GROUP BY 1, 2) ww) bb WHERE z__pivot_col_rank <= 16384) aa) xx) zz WHERE z___pivot_row_rank <= 5;
+SELECT COALESCE(SUM(DISTINCT CAST(a.tier AS DECIMAL(38, 0)) + CAST(a.account_id AS DECIMAL(38, 0)) * 100000000000000000000) - SUM(DISTINCT CAST(a.account_id AS DECIMAL(38, 0)) * 100000000000000000000), 0) FROM sales LEFT JOIN account a ON buyer_id = a.account_id;
+SELECT market_id, STRING_AGG(DISTINCT channel, '|' ORDER BY channel), count(DISTINCT md5(note)) FROM sales GROUP BY 1;
+SELECT count(*) FROM sales WHERE channel = ANY (ARRAY['Web', 'Store']) AND quantity <> ALL (ARRAY[1, 2]) AND 1 = 1;
+SELECT DISTINCT ON (channel) channel, sale_id FROM sales ORDER BY channel, price DESC NULLS LAST, sale_id;
+SELECT channel, count(*) FILTER (WHERE price > 100), bool_or(quantity = 9), round(avg(price)::numeric, 2), sum(price)::int FROM sales GROUP BY 1;
+SELECT d::date, count(s.sale_id) FROM generate_series(date '2023-01-01', date '2023-01-10', interval '1 day') AS g(d) LEFT JOIN sales s ON s.sold_on = g.d GROUP BY 1;
+SELECT sum(price) AS total, total / count(*) AS mean FROM sales GROUP BY channel;
+SELECT channel, year(sold_on), sum(price) FROM sales GROUP BY ALL;
+SELECT channel, sale_id FROM sales QUALIFY row_number() OVER (PARTITION BY channel ORDER BY sale_id DESC) <= 2;
+SELECT channel, min(note COLLATE "C") FROM sales GROUP BY 1;
+SELECT regexp_replace(note, '[0-9]', '#', 'g'), regexp_replace(note, '(\w+)-(\d+)', '\2:\1'), translate(channel, 'eo', '3'), concat_ws('/', channel, note, quantity) FROM sales;
+SELECT [[to_timestamp(extract(epoch from sold_at)) => sold_at]], make_timestamp(2024, market_id + 1, quantity, 1, 2, 3) FROM sales;
+SELECT channel, any_value(upper(channel)), count_if(price > 100), max_by(sale_id, sale_id % 1499), min_by(sold_on, sale_id) FROM sales GROUP BY 1;
