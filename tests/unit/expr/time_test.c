@@ -7,7 +7,7 @@ TEST(parts_of_times)
     ASSERT_GIVES("extract(dow from d) || '' || dayofweek(d) || extract(isodow from d)", "343|343|017|~");
     ASSERT_GIVES("hour(t) * 10000 + minute(t) * 100 + second(t)", "123045|235959|0|~");
     ASSERT_GIVES("extract(doy from t) + quarter(d)", "71|369|2|~");
-    ASSERT_REFUSED("extract(timezone from t)", "\"century\" is not supported");
+    ASSERT_REFUSED("extract(timezone from t)", "\"timezone\" is not supported");
 }
 
 TEST(truncating_keeps_the_type)
@@ -35,7 +35,7 @@ TEST(differences_of_times)
 {
     ASSERT_GIVES("extract(epoch from t - d)", "3414645|86399|94435200|~");
     ASSERT_GIVES("t - d > interval '23 hours 59 minutes 59 seconds'", "true|false|true|~");
-    ASSERT_REFUSED("t - d > interval '1' month", "months or years");
+    ASSERT_REFUSED("t - d > interval '1' month", "other units than");
     ASSERT_REFUSED("t - d", "timestampdiff");
 }
 
@@ -45,7 +45,7 @@ TEST(times_as_text)
     ASSERT_GIVES("strftime(d, '%Y week %V')", "2024 week 05|1969 week 01|2021 week 53|~");
     ASSERT_GIVES("dayname(d) || monthname(t)", "WednesdayMarch|WednesdayDecember|SundayJanuary|~");
     ASSERT_BINDS_TO("to_char(t, 'Mon YY')", "strftime(date_trunc('month', t), '%b %y')");
-    ASSERT_REFUSED("to_char(t, 'WW')", "pattern at \"th\"");
+    ASSERT_REFUSED("to_char(t, 'WW')", "pattern at \"WW\"");
 }
 
 TEST(zoned_trees_read_back)
