@@ -22,6 +22,7 @@ typedef struct {
      * groups are only counted... */
     Sink sink;
     Top top;
+    bool is_to_be_sorted; /* the sink will sort all the groups by their keys, unless they come in order */
     /* ...or a rollup, sorted by the codes of its keys, which fit 64 bits. A text key must be a plain field.
      * Each aggregate has a state there; that of min or max over a plain field but text is one column of codes. */
     TableWriter *writer;

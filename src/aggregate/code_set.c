@@ -1,5 +1,7 @@
 #include "aggregate/code_set.h"
 
+#include "base/cpu.h"
+
 #include <stdlib.h>
 
 /* A larger dictionary is not sorted for the sake of one comparison. */
@@ -15,12 +17,12 @@ typedef struct {
 
 CodeSet code_set_of_range(Arena *arena, int64_t low, int64_t high)
 {
-    return (CodeSet){arena_copy(arena, &(CodeRange){low, high}, sizeof(CodeRange)), low <= high, false};
+    return (CodeSet){arena_copy(arena, &(CodeRange){low, high}, sizeof(CodeRange)), low <= high, .has_null = false};
 }
 
 CodeSet code_set_intersect(Arena *arena, CodeSet a, CodeSet b)
 {
-    CodeSet both = {ARENA_ARRAY(arena, CodeRange, a.count + b.count), 0, a.has_null && b.has_null};
+    CodeSet both = {ARENA_ARRAY(arena, CodeRange, a.count + b.count), .has_null = a.has_null && b.has_null};
     for (size_t i = 0, j = 0; i < a.count && j < b.count;) {
         CodeRange shared = {MAX(a.ranges[i].low, b.ranges[j].low), MIN(a.ranges[i].high, b.ranges[j].high)};
         if (shared.low <= shared.high)
@@ -35,7 +37,7 @@ CodeSet code_set_intersect(Arena *arena, CodeSet a, CodeSet b)
 
 static CodeSet complement(Arena *arena, CodeSet set)
 {
-    CodeSet rest = {ARENA_ARRAY(arena, CodeRange, set.count + 1), 0, false};
+    CodeSet rest = {ARENA_ARRAY(arena, CodeRange, set.count + 1), .count = 0};
     Int128 low = INT64_MIN;
     for (size_t i = 0; i < set.count; low = (Int128)set.ranges[i++].high + 1)
         if (low < set.ranges[i].low)
@@ -63,7 +65,7 @@ static void append(CodeSet *set, CodeRange range)
 
 static CodeSet unite(CodeRange *ranges, size_t count)
 {
-    CodeSet set = {ranges, 0, false};
+    CodeSet set = {.ranges = ranges};
     if (count > 1)
         qsort(ranges, count, sizeof *ranges, compare_lows);
     for (size_t i = 0; i < count; i++)
@@ -131,7 +133,7 @@ static bool texts_below(Arena *arena, const Dictionary *dictionary, Slice limit,
     for (size_t rank = 0; rank < below; rank++)
         passes[sorted[rank]] = 1;
     Bounds every_code = {.max = (int64_t)count - 1, .stride = 1};
-    return !failed && code_set_of_digits(arena, &every_code, passes, set, &ignored);
+    return !failed && code_set_of_digits(arena, &every_code, passes, SIZE_MAX, set, &ignored);
 }
 
 static bool less_than(Arena *arena, const Operand *operand, const Expr *constant, bool or_equal, CodeSet *set)
@@ -228,17 +230,25 @@ bool code_set_of_condition(Arena *arena, const Operand *operand, const Expr *con
     return true;
 }
 
-bool code_set_of_digits(Arena *arena, const Bounds *bounds, const uint8_t *passes, CodeSet *set, Error *error)
+VECTORIZED static size_t count_ranges(const uint8_t *passes, size_t count)
 {
-    size_t count = null_digit(bounds), range_count = 1;
+    uint32_t range_count = count && passes[0];
     for (size_t digit = 1; digit < count; digit++)
         range_count += passes[digit] > passes[digit - 1];
-    *set = (CodeSet){.has_null = bounds->has_nulls && passes[count]};
-    set->ranges = arena_try_alloc(arena, range_count * sizeof(CodeRange), error);
+    return range_count;
+}
+
+bool code_set_of_digits(Arena *arena, const Bounds *bounds, const uint8_t *passes, size_t ranges_max, CodeSet *set,
+                        Error *error)
+{
+    size_t count = null_digit(bounds), range_count = count_ranges(passes, count);
+    *set = (CodeSet){.has_null = bounds->has_nulls && passes[count], .is_loose = range_count > ranges_max};
+    set->ranges = arena_try_alloc(arena, (set->is_loose ? 1 : range_count) * sizeof(CodeRange), error);
     if (!set->ranges)
         return false;
     for (const uint8_t *end = passes, *start; (start = memchr(end, 1, count - (size_t)(end - passes)));) {
-        end = memchr(start, 0, count - (size_t)(start - passes));
+        end = set->is_loose ? (const uint8_t *)memrchr(passes, 1, count) + 1
+                            : memchr(start, 0, count - (size_t)(start - passes));
         end = end ? end : passes + count;
         uint64_t low = (uint64_t)bounds->min + (uint64_t)(start - passes) * bounds->stride;
         set->ranges[set->count++] =

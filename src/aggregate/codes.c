@@ -24,9 +24,14 @@ VECTORIZED static Bounds find_range(const int64_t *values, const uint8_t *nulls,
     return (Bounds){min, max, 1, nulls && memchr(nulls, 1, count)};
 }
 
+Bounds codes_range(Codes codes, size_t count)
+{
+    return find_range(codes.values, codes.nulls, count);
+}
+
 Bounds codes_bounds(Codes codes, size_t count)
 {
-    Bounds bounds = find_range(codes.values, codes.nulls, count);
+    Bounds bounds = codes_range(codes, count);
     uint64_t stride = 0;
     for (size_t row = 0; row < count && stride != 1; row++)
         if (!codes.nulls || !codes.nulls[row])

@@ -17,6 +17,8 @@ static inline uint64_t null_digit(const Bounds *bounds)
 /* 0 if there are too many to count in 63 bits. */
 uint64_t bounds_digit_count(const Bounds *bounds);
 
+/* The first leaves the stride at 1. */
+Bounds codes_range(Codes codes, size_t count);
 Bounds codes_bounds(Codes codes, size_t count);
 void codes_to_digits(Codes codes, size_t count, const Bounds *bounds, uint32_t *digits);
 void codes_to_long_digits(Codes codes, size_t count, const Bounds *bounds, uint64_t *digits);

@@ -9,16 +9,10 @@
 /* Small blocks let a query skip most of a cuboid. Large states need no smaller ones, as each is read by itself. */
 enum { ROLLUP_BLOCK_ROWS = 1024 };
 
-/* What one worker has in hand. */
-typedef struct {
-    Arena *arena, *scratch;
-    Batches batches;
-} Desk;
-
 typedef struct {
     const Plan *plan;
     const Runs *runs;
-    Desk *desks;
+    Arena **arenas; /* for each worker, unless there is a sink */
     _Atomic uint64_t group_count;
 } Emission;
 
@@ -46,10 +40,18 @@ static bool write_block(const Plan *plan, uint64_t sequence, const Word *rows, s
     return table_writer_add(grouping->writer, sequence, cells, count, error);
 }
 
-static bool write_portion(const Plan *plan, size_t portion, const Word *rows, size_t count, Arena *scratch,
-                          Error *error)
+static bool write_portion(void *context, size_t portion, unsigned worker, Error *error)
 {
-    for (uint64_t sequence = (uint64_t)portion << 32; count; sequence++) {
+    Emission *emission = context;
+    const Plan *plan = emission->plan;
+    Word *rows;
+    size_t count;
+    arena_reset(emission->arenas[worker]);
+    if (!runs_read(emission->runs, portion, emission->arenas[worker], &rows, &count, error))
+        return false;
+    emission->group_count += count;
+    Arena *scratch = arena_new_in(emission->arenas[worker]);
+    for (uint64_t sequence = (uint64_t)portion << 32; count && plan->grouping->writer; sequence++) {
         size_t taken = MIN(count, ROLLUP_BLOCK_ROWS);
         arena_reset(scratch);
         if (!write_block(plan, sequence, rows, taken, scratch, error))
@@ -60,82 +62,72 @@ static bool write_portion(const Plan *plan, size_t portion, const Word *rows, si
     return true;
 }
 
-static bool decode_batch(const Plan *plan, const Word *rows, size_t count, Arena *arena, Batch *batch, Error *error)
+/* With no writer, they are only counted. */
+static bool write_portions(Emission *emission, size_t count, Error *error)
+{
+    Task *task = emission->plan->scan->task;
+    g_autoptr(Arena) arena = arena_new(task);
+    emission->arenas = ARENA_ARRAY(arena, Arena *, task_threads(task));
+    for (unsigned worker = 0; worker < task_threads(task); worker++)
+        emission->arenas[worker] = arena_new_in(arena);
+    return task_parallel(task, count, write_portion, emission, error);
+}
+
+static bool decode_batch(const Plan *plan, const Word *rows, size_t count, Arena *arena, Batches *batches, Error *error)
 {
     const Grouping *grouping = plan->grouping;
-    *batch = (Batch){ARENA_ARRAY(arena, Vector, grouping->key_count + grouping->aggregate_count), count};
+    Vector *columns = ARENA_ARRAY(arena, Vector, grouping->key_count + grouping->aggregate_count);
     Frame *frame = frame_of_groups(plan, rows, count, arena, error);
     for (size_t i = 0; i < grouping->key_count; i++) {
         const Vector *vector = frame_vector(frame, plan->keys.keys[i].operand);
         if (!vector)
             return false;
-        batch->columns[i] = *vector;
+        columns[i] = *vector;
     }
     for (size_t i = 0; i < grouping->aggregate_count; i++)
-        if (!term_values(plan, &plan->terms[i], rows, count, arena, &batch->columns[grouping->key_count + i], error))
+        if (!term_values(plan, &plan->terms[i], rows, count, arena, &columns[grouping->key_count + i], error))
             return false;
+    ARENA_PUSH(arena, batches->items, batches->count, (RowBatch){columns, count});
     return true;
 }
 
-static bool decode_portion(const Plan *plan, Word *rows, size_t count, Arena *arena, Batches *batches, Error *error)
-{
-    if (!top_narrow_rows(plan, rows, &count, arena, error))
-        return false;
-    for (size_t first = 0; first < count; first += BATCH_ROWS) {
-        Batch batch;
-        if (!decode_batch(plan, rows + first * plan->shape.row_words, MIN(BATCH_ROWS, count - first), arena, &batch,
-                          error))
-            return false;
-        ARENA_PUSH(arena, batches->batches, batches->count, batch);
-    }
-    return true;
-}
-
-static bool prepare_portion(void *context, size_t portion, unsigned worker, Error *error)
+static bool decode_portion(void *context, size_t portion, Arena *arena, Batches *batches, Error *error)
 {
     Emission *emission = context;
     const Plan *plan = emission->plan;
-    Desk *desk = &emission->desks[worker];
-    arena_reset(desk->arena);
-    desk->batches = (Batches){0};
     Word *rows;
     size_t count;
-    if (!runs_read(emission->runs, portion, desk->arena, &rows, &count, error))
+    if (!runs_read(emission->runs, portion, arena, &rows, &count, error))
         return false;
     emission->group_count += count;
-    if (plan->grouping->writer)
-        return write_portion(plan, portion, rows, count, desk->scratch, error);
-    return !plan->grouping->sink.take || decode_portion(plan, rows, count, desk->arena, &desk->batches, error);
-}
-
-static bool deliver_portion(void *context, size_t portion G_GNUC_UNUSED, unsigned worker, Error *error)
-{
-    const Emission *emission = context;
-    return batches_deliver(emission->desks[worker].batches, emission->plan->grouping->sink, error);
+    if (!top_narrow_rows(plan, rows, &count, arena, error))
+        return false;
+    for (size_t first = 0; first < count; first += BATCH_ROWS)
+        if ((first && !task_check(plan->scan->task, error)) ||
+            !decode_batch(plan, rows + first * plan->shape.row_words, MIN(BATCH_ROWS, count - first), arena, batches,
+                          error))
+            return false;
+    return true;
 }
 
 /* SQL gives one row for an aggregate over no rows. */
-static bool emit_empty_total(const Plan *plan, Arena *arena, Error *error)
+static bool decode_empty_total(void *context, size_t step G_GNUC_UNUSED, Arena *arena, Batches *batches, Error *error)
 {
-    Batch batch;
-    plan->grouping->group_count = 1;
-    return decode_batch(plan, ARENA_NEW(arena, Word, plan->shape.row_words), 1, arena, &batch, error) &&
-           batches_deliver((Batches){&batch, 1}, plan->grouping->sink, error);
+    Emission *emission = context;
+    emission->group_count = 1;
+    return decode_batch(emission->plan, ARENA_NEW(arena, Word, emission->plan->shape.row_words), 1, arena, batches,
+                        error);
 }
 
 bool emit_groups(const Plan *plan, Runs *runs, Error *error)
 {
-    Task *task = plan->scan->task;
-    size_t count = runs_divide(runs), desk_count = MIN(task_threads(task), count);
-    g_autoptr(Arena) arena = arena_new(task);
-    if (!count && !plan->keys.count && plan->grouping->sink.take)
-        return emit_empty_total(plan, arena, error);
-    Emission emission = {.plan = plan, .runs = runs, .desks = ARENA_ARRAY(arena, Desk, desk_count)};
-    for (size_t i = 0; i < desk_count; i++)
-        emission.desks[i] = (Desk){.arena = arena_new_in(arena), .scratch = arena_new_in(arena)};
-    bool emitted = plan->grouping->sink.take
-                       ? task_parallel_in_order(task, count, prepare_portion, deliver_portion, &emission, error)
-                       : task_parallel(task, count, prepare_portion, &emission, error);
+    Emission emission = {.plan = plan, .runs = runs};
+    size_t count = runs_divide(runs);
+    Relay relay = {decode_portion, &emission, count, .sink = plan->grouping->sink};
+    if (!count && !plan->keys.count)
+        relay = (Relay){decode_empty_total, &emission, 1, .sink = relay.sink};
+    bool emitted =
+        relay.sink.take ? batches_relay(plan->scan->task, &relay, error) : write_portions(&emission, count, error);
     plan->grouping->group_count = emission.group_count;
     return emitted;
 }

@@ -1,5 +1,8 @@
 #include "aggregate/filter.h"
 
+/* Ranges serve to skip blocks. More of them than this would skip few, and cost more than they save. */
+enum { RANGES_ALWAYS = 1024, ROWS_A_RANGE = 512 };
+
 typedef struct {
     const Expr **items;
     size_t count;
@@ -9,7 +12,7 @@ static void add_test(Operands *operands, Filter *filter, Test test)
 {
     filter->is_never_true |= !test.set.count && !test.set.has_null;
     for (size_t i = 0; i < filter->count; i++) {
-        if (filter->tests[i].operand == test.operand) {
+        if (filter->tests[i].operand == test.operand && !filter->tests[i].set.is_loose && !test.set.is_loose) {
             filter->tests[i].set = code_set_intersect(operands->arena, filter->tests[i].set, test.set);
             filter->tests[i].passes = NULL;
             return;
@@ -29,6 +32,17 @@ static bool compare_with_constants(Operands *operands, const Expr *condition, co
     return code_set_of_condition(operands->arena, test->operand, condition, &test->set);
 }
 
+/* Those on one stored column are joined, so that its values are gone through once. */
+static void defer(Operands *operands, Conditions *rest, const Expr *condition, const Expr *stored_column)
+{
+    const Expr **last = rest->count ? &rest->items[rest->count - 1] : NULL;
+    const Expr *column = stored_column && last ? sole_column(*last) : NULL;
+    if (column && column->column == stored_column->column)
+        *last = expr_and(operands->arena, *last, condition);
+    else
+        ARENA_PUSH(operands->arena, rest->items, rest->count, condition);
+}
+
 /* Adds the parts that compare a stored column with constants, which cost nothing to plan, and lists the rest. */
 static void add_direct(Operands *operands, Filter *filter, const Expr *condition, Conditions *rest)
 {
@@ -43,11 +57,12 @@ static void add_direct(Operands *operands, Filter *filter, const Expr *condition
     }
     const Expr *column = sole_column(condition);
     Test test;
-    if (column && relation_column(operands->relation, column->column) != SIZE_MAX &&
-        compare_with_constants(operands, condition, column, &test))
+    if (column && relation_column(operands->relation, column->column) == SIZE_MAX)
+        column = NULL;
+    if (column && compare_with_constants(operands, condition, column, &test))
         add_test(operands, filter, test);
     else
-        ARENA_PUSH(operands->arena, rest->items, rest->count, condition);
+        defer(operands, rest, condition, column);
 }
 
 typedef struct {
@@ -71,7 +86,8 @@ static void lift(Operands *operands, Test *test)
         CodeSet set;
         if (!lifting.passes || !test_prepare(operands, test, &ignored) ||
             !frames_of_digits(operands, source, (DigitVisitor){lift_some, &lifting, true}, &ignored) ||
-            !code_set_of_digits(operands->arena, &source->bounds, lifting.passes, &set, &ignored))
+            !code_set_of_digits(operands->arena, &source->bounds, lifting.passes,
+                                RANGES_ALWAYS + operands->row_count / ROWS_A_RANGE, &set, &ignored))
             return;
         *test = (Test){source, set, lifting.passes};
     }
@@ -82,7 +98,7 @@ static void add_derived(Operands *operands, Filter *filter, const Expr *conditio
     const Expr *column = sole_column(condition);
     Test test;
     if (!column || !compare_with_constants(operands, condition, column, &test))
-        test = (Test){operand_of(operands, condition), code_set_of_range(operands->arena, 1, 1), NULL};
+        test = (Test){operand_of_condition(operands, condition), code_set_of_range(operands->arena, 1, 1), NULL};
     lift(operands, &test);
     add_test(operands, filter, test);
 }

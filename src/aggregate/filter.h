@@ -7,7 +7,7 @@
 typedef struct {
     Operand *operand;
     CodeSet set;
-    const uint8_t *passes; /* the same set as a byte for each digit, or NULL */
+    const uint8_t *passes; /* the exact set as a byte for each digit, or NULL; a loose set has it */
 } Test;
 
 typedef struct {
@@ -28,6 +28,13 @@ typedef struct {
     size_t count;
     uint64_t row_count;
 } Route;
+
+/* Where there is room for it, as there is while a route is thinned out in place. */
+static inline void route_keep(Route *route, Visit visit)
+{
+    route->visits[route->count++] = visit;
+    route->row_count += table_block_rows(visit.table, visit.block);
+}
 
 /* `condition` and `route` may be NULL. Lowers the `row_count` of the operands to that of the route. */
 bool filter_plan(Operands *operands, const Expr *condition, Filter *filter, Route *route, Error *error);

@@ -37,7 +37,8 @@ typedef struct {
     bool sorts_by_value; /* text too, whose codes are in no order */
 } Keys;
 
-void keys_plan(Operands *operands, const Expr *const *exprs, size_t count, bool wants_value_order, Keys *keys);
+/* Texts are ranked, so that keys sort by value, if their dictionaries have no more than `ranked_texts_max`. */
+void keys_plan(Operands *operands, const Expr *const *exprs, size_t count, size_t ranked_texts_max, Keys *keys);
 
 /* Where parts of several groupings have one large source, lets a row look it up once for all of them. */
 void key_parts_share(Operands *operands, KeyPart *const *parts, size_t count);

@@ -1,16 +1,15 @@
 /* Laying out the bits of a key, and dividing it into parts. */
 #include "aggregate/keys.h"
 
-enum { ALWAYS_RANKED_TEXTS = 4096, LATE_RANK_ROWS_A_SLOT = 64, TEXT_CODE_BITS = 32 };
+enum { LATE_RANK_ROWS_A_SLOT = 64, TEXT_CODE_BITS = 32 };
 
 /* Ranks make the words sort as the texts do, which saves sorting the result. */
-static bool rank_texts(Operands *operands, Key *key)
+static bool rank_texts(Operands *operands, Key *key, size_t texts_max)
 {
     const Operand *operand = key->operand;
     const Bounds *bounds = &operand->bounds;
     size_t count = dictionary_count(operand->dictionary);
-    if (!operand_has_digits(operand) || dictionary_is_writable(operand->dictionary) ||
-        count > ALWAYS_RANKED_TEXTS + operands->row_count / 2)
+    if (!operand_has_digits(operand) || dictionary_is_writable(operand->dictionary) || count > texts_max || !texts_max)
         return false;
     Error ignored;
     size_t null = null_digit(bounds), rank = 0;
@@ -119,7 +118,7 @@ static uint64_t count_slots(const Keys *keys)
     return slots;
 }
 
-void keys_plan(Operands *operands, const Expr *const *exprs, size_t count, bool wants_value_order, Keys *keys)
+void keys_plan(Operands *operands, const Expr *const *exprs, size_t count, size_t ranked_texts_max, Keys *keys)
 {
     *keys = (Keys){.keys = ARENA_NEW(operands->arena, Key, count), .count = count, .word_count = 1};
     keys->sorts_by_value = true;
@@ -132,7 +131,7 @@ void keys_plan(Operands *operands, const Expr *const *exprs, size_t count, bool 
             continue;
         operand_encode(operands, key->operand);
         if (key->operand->type.kind == TYPE_TEXT && keys->sorts_by_value)
-            keys->sorts_by_value = wants_value_order && rank_texts(operands, key);
+            keys->sorts_by_value = rank_texts(operands, key, ranked_texts_max);
         place_key(keys, key, &free_bits);
     }
     plan_parts(operands, keys);

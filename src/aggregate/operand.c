@@ -266,16 +266,27 @@ static bool may_be_null(const Operands *operands, const Expr *linked)
     return may;
 }
 
-static Operand *computed(Operands *operands, const Expr *expr, Dictionary *dictionary)
+static Operand *link_tree(Operands *operands, const Expr *expr)
 {
     Operand *operand = add(operands, OPERAND_COMPUTED, expr->type);
     Linking linking = {operands, operand, sole_column(expr) != NULL};
-    operand->dictionary = dictionary;
     operand->expr = expr_rewrite(operands->arena, expr, link_input, &linking);
-    operand->written = expr;
     operand->bounds.has_nulls = may_be_null(operands, operand->expr);
+    return operand;
+}
+
+static Operand *computed(Operands *operands, const Expr *expr, Dictionary *dictionary)
+{
+    Operand *operand = link_tree(operands, expr);
+    operand->dictionary = dictionary;
+    operand->written = expr;
     try_to_map(operands, operand);
     return operand;
+}
+
+Operand *operand_of_condition(Operands *operands, const Expr *condition)
+{
+    return condition->kind == EXPR_COLUMN ? operand_of(operands, condition) : link_tree(operands, condition);
 }
 
 Operand *operand_of(Operands *operands, const Expr *expr)

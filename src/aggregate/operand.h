@@ -54,6 +54,8 @@ bool operands_check(const Operands *operands, const Expr *const *exprs, size_t c
 
 /* `expr` is one that the relation gives. */
 Operand *operand_of(Operands *operands, const Expr *expr);
+/* Not worked out ahead, since a test of it will be. */
+Operand *operand_of_condition(Operands *operands, const Expr *condition);
 Operand *operand_of_field(Operands *operands, uint32_t field);
 Operand *operand_of_column(Operands *operands, size_t column, Type type);
 

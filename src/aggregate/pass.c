@@ -4,10 +4,8 @@ static void thin_route(Route *route, size_t step)
 {
     Route all = *route;
     route->count = route->row_count = 0;
-    for (size_t i = 0; i < all.count; i += step) {
-        route->visits[route->count++] = all.visits[i];
-        route->row_count += table_block_rows(all.visits[i].table, all.visits[i].block);
-    }
+    for (size_t i = 0; i < all.count; i += step)
+        route_keep(route, all.visits[i]);
 }
 
 /* Goes by the blocks' places in the relation, since the scans of two slices need not have planned the same route. */
@@ -22,10 +20,8 @@ static void slice_route(Route *route, const Relation *relation, ScanSlice slice)
         Visit visit = all.visits[i];
         while (relation->runs[run] != visit.table)
             blocks_before += table_block_count(relation->runs[run++]);
-        if ((blocks_before + visit.block) * slice.count / MAX(block_count, 1) != slice.index)
-            continue;
-        route->visits[route->count++] = visit;
-        route->row_count += table_block_rows(visit.table, visit.block);
+        if ((blocks_before + visit.block) * slice.count / MAX(block_count, 1) == slice.index)
+            route_keep(route, visit);
     }
 }
 

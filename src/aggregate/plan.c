@@ -164,6 +164,14 @@ static bool check_storable(Operands *operands, const Plan *plan, Error *error)
     return true;
 }
 
+/* Sorting a dictionary pays if most of its texts would be sorted anyway, or if they are few beside the rows. */
+static size_t count_ranked_texts(const Operands *operands, const Grouping *grouping, const Filter *scan_filter)
+{
+    enum { ALWAYS_RANKED_TEXTS = 4096 };
+    uint64_t rows_a_text = !grouping->is_to_be_sorted ? 16 : scan_filter->count ? 2 : 1;
+    return grouping->sink.take ? ALWAYS_RANKED_TEXTS + operands->row_count / rows_a_text : 0;
+}
+
 bool plan_make(Operands *operands, Scan *scan, const Filter *scan_filter, Grouping *grouping, bool wide, Plan *plan,
                Error *error)
 {
@@ -173,7 +181,8 @@ bool plan_make(Operands *operands, Scan *scan, const Filter *scan_filter, Groupi
         !operands_check(operands, &grouping->filter, 1, error) ||
         !filter_plan(operands, grouping->filter, &plan->filter, NULL, error))
         return false;
-    keys_plan(operands, grouping->keys, grouping->key_count, grouping->sink.take != NULL, &plan->keys);
+    keys_plan(operands, grouping->keys, grouping->key_count, count_ranked_texts(operands, grouping, scan_filter),
+              &plan->keys);
     grouping->is_ordered = plan->keys.sorts_by_value;
     plan->rows_seldom_meet = keys_cover_rollup(operands, plan, scan_filter);
     plan->rows_are_groups = plan->rows_seldom_meet && operands->relation->groups_are_whole;

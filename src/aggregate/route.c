@@ -43,7 +43,8 @@ static bool judge(const Filter *filter, const BlockBounds *bounds, Visit *visit)
         const CodeRange *range = min <= max ? code_set_seek(set, min) : NULL;
         if (!(range && range->low <= max) && !(has_nulls && set->has_null))
             return false;
-        if (i < 32 && range && range->low <= min && max <= range->high && (!has_nulls || set->has_null))
+        if (i < 32 && !set->is_loose && range && range->low <= min && max <= range->high &&
+            (!has_nulls || set->has_null))
             visit->settled_tests |= 1U << i;
     }
     return true;

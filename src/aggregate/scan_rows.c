@@ -6,16 +6,9 @@
 enum { STEP_BLOCKS_MAX = 16, STEP_COLUMNS = 32 };
 
 typedef struct {
-    Arena *arena;
-    Batches batches;
-} Desk;
-
-typedef struct {
     Pass pass;
-    Scan *scan;
     const Selection *selection;
     Operand **operands;
-    Desk *desks;
     size_t step_blocks;
     uint64_t rows_left;
 } RowScan;
@@ -25,60 +18,65 @@ static bool decode_rows(const RowScan *rows, Frame *frame, Batches *batches)
     uint64_t limit = rows->selection->limit;
     if (frame->count > limit)
         frame = frame_select(frame, memset(arena_zalloc(frame->scratch, frame->count), 1, limit));
-    Batch batch = {ARENA_ARRAY(frame->scratch, Vector, rows->selection->column_count), frame->count};
+    Vector *columns = ARENA_ARRAY(frame->scratch, Vector, rows->selection->column_count);
     for (size_t i = 0; i < rows->selection->column_count; i++) {
         const Vector *vector = frame_vector(frame, rows->operands[i]);
         if (!vector)
             return false;
-        batch.columns[i] = *vector;
+        columns[i] = *vector;
     }
-    ARENA_PUSH(frame->scratch, batches->batches, batches->count, batch);
+    ARENA_PUSH(frame->scratch, batches->items, batches->count, (RowBatch){columns, frame->count});
     return true;
 }
 
-static size_t step_end(const RowScan *rows, size_t step)
+static size_t step_start(const RowScan *rows, size_t step)
 {
-    return MIN((step + 1) * rows->step_blocks, rows->pass.route.count);
+    return MIN(step * rows->step_blocks, rows->pass.route.count);
 }
 
-static bool prepare_step(void *context, size_t step, unsigned worker, Error *error)
+static bool read_step(void *context, size_t step, Arena *arena, Batches *batches, Error *error)
 {
     const RowScan *rows = context;
-    Desk *desk = &rows->desks[worker];
-    desk->batches = (Batches){0};
-    for (size_t i = step * rows->step_blocks; i < step_end(rows, step); i++) {
-        if (!desk->batches.count)
-            arena_reset(desk->arena);
-        Frame *frame = pass_read(&rows->pass, &rows->pass.route.visits[i], desk->arena, error);
-        if (!frame || (frame->count && !decode_rows(rows, frame, &desk->batches)))
+    for (size_t i = step_start(rows, step); i < step_start(rows, step + 1); i++) {
+        if (!batches->count)
+            arena_reset(arena);
+        Frame *frame = pass_read(&rows->pass, &rows->pass.route.visits[i], arena, error);
+        if (!frame || (frame->count && !decode_rows(rows, frame, batches)))
             return false;
     }
     return true;
 }
 
-/* Fails once the limit is reached, which stops the other workers. */
-static bool deliver_step(void *context, size_t step, unsigned worker, Error *error)
+/* Fails once the limit is reached, which stops the workers. */
+static bool take_until_limit(void *context, const Vector *columns, size_t count, Error *error)
 {
     RowScan *rows = context;
-    for (size_t i = step * rows->step_blocks; i < step_end(rows, step); i++)
-        rows->scan->rows_read += table_block_rows(rows->pass.route.visits[i].table, rows->pass.route.visits[i].block);
-    Batches batches = rows->desks[worker].batches;
-    uint64_t left = rows->rows_left;
-    size_t count = 0;
-    for (; count < batches.count && left; count++) {
-        batches.batches[count].count = MIN(batches.batches[count].count, left);
-        left -= batches.batches[count].count;
-    }
-    if (!batches_deliver((Batches){batches.batches, count}, rows->selection->sink, error))
+    Sink sink = rows->selection->sink;
+    count = MIN(count, rows->rows_left);
+    if (!sink.take(sink.context, columns, count, error))
         return false;
-    rows->rows_left = left;
-    return left || error_set(error, ERROR_NONE, "enough rows");
+    rows->rows_left -= count;
+    return rows->rows_left || error_set(error, ERROR_NONE, "enough rows");
+}
+
+static bool send_rows(RowScan *rows, Scan *scan, Error *error)
+{
+    const Route *route = &rows->pass.route;
+    uint64_t limit = rows->selection->limit;
+    rows->step_blocks =
+        limit < BATCH_ROWS ? 1 : CLAMP(STEP_COLUMNS / (rows->pass.operands.count + 1), 1, STEP_BLOCKS_MAX);
+    Relay relay = {read_step, rows, limit ? (route->count + rows->step_blocks - 1) / rows->step_blocks : 0,
+                   .sink = limit < route->row_count ? (Sink){take_until_limit, rows} : rows->selection->sink};
+    bool is_sent = batches_relay(scan->task, &relay, error) || (limit && !rows->rows_left);
+    for (size_t i = 0; i < step_start(rows, relay.reached_count); i++)
+        scan->rows_read += table_block_rows(route->visits[i].table, route->visits[i].block);
+    return is_sent;
 }
 
 bool scan_rows(Scan *scan, const Selection *selection, Error *error)
 {
     g_autoptr(Arena) arena = arena_new(scan->task);
-    RowScan rows = {.scan = scan, .selection = selection, .rows_left = selection->limit};
+    RowScan rows = {.selection = selection, .rows_left = selection->limit};
     Operands *operands = &rows.pass.operands;
     if (!pass_start(&rows.pass, scan, arena, error) ||
         !operands_check(operands, selection->columns, selection->column_count, error))
@@ -90,13 +88,5 @@ bool scan_rows(Scan *scan, const Selection *selection, Error *error)
     rows.operands = ARENA_ARRAY(arena, Operand *, selection->column_count);
     for (size_t i = 0; i < selection->column_count; i++)
         rows.operands[i] = operand_of(operands, selection->columns[i]);
-
-    rows.desks = ARENA_ARRAY(arena, Desk, task_threads(scan->task));
-    for (unsigned worker = 0; worker < task_threads(scan->task); worker++)
-        rows.desks[worker].arena = arena_new_in(arena);
-    rows.step_blocks =
-        selection->limit < BATCH_ROWS ? 1 : CLAMP(STEP_COLUMNS / (operands->count + 1), 1, STEP_BLOCKS_MAX);
-    size_t step_count = selection->limit ? (rows.pass.route.count + rows.step_blocks - 1) / rows.step_blocks : 0;
-    return task_parallel_in_order(scan->task, step_count, prepare_step, deliver_step, &rows, error) ||
-           (step_count && !rows.rows_left);
+    return send_rows(&rows, scan, error);
 }

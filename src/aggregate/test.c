@@ -22,7 +22,7 @@ static DigitRange digits_of_range(const Bounds *bounds, CodeRange range)
 
 static bool has_few_ranges(const Test *test)
 {
-    return test->set.count + test->set.has_null <= COMPARED_RANGES_MAX;
+    return !test->set.is_loose && test->set.count + test->set.has_null <= COMPARED_RANGES_MAX;
 }
 
 bool test_prepare(Operands *operands, Test *test, Error *error)

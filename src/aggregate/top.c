@@ -62,10 +62,81 @@ static const Term *ranking_term(const Plan *plan, uint64_t group_count)
     return is_worthwhile(top, group_count) && !plan->terms[top->column].measure ? &plan->terms[top->column] : NULL;
 }
 
+/* A text's first eight bytes stand in for it: a better text never has a worse head. */
+static bool read_ranks(const Pass *pass, const Visit *visit, const Operand *value, Arena *scratch, Codes *ranks,
+                       size_t *count, Error *error)
+{
+    Frame *frame = pass_read(pass, visit, scratch, error);
+    const Codes *codes = frame ? frame_codes(frame, value) : NULL;
+    if (!codes)
+        return false;
+    *ranks = *codes;
+    *count = frame->count;
+    if (value->type.kind != TYPE_TEXT)
+        return true;
+    uint64_t *heads = ARENA_ARRAY(scratch, uint64_t, *count);
+    if (!dictionary_digest(value->dictionary, DIGEST_HEAD, codes->values, *count, heads, error))
+        return false;
+    for (size_t row = 0; row < *count; row++)
+        ranks->values[row] = (int64_t)(heads[row] ^ SIGN_BIT);
+    return true;
+}
+
 typedef struct {
     int64_t best_score;
-    const Visit *visit;
+    size_t visit;
 } Prospect;
+
+typedef struct {
+    const Pass *pass;
+    const Top *top;
+    const Operand *value;
+    Prospect *prospects; /* for each block of the route */
+    Arena **scratches;
+} Search;
+
+static bool judge_by_bounds(const Search *search, size_t index, Error *error)
+{
+    const Visit *visit = &search->pass->route.visits[index];
+    BlockBounds bounds;
+    if (!table_block_bounds(visit->table, search->value->column, &bounds, error))
+        return false;
+    int64_t best = (search->top->descending ? bounds.maxs : bounds.mins)[visit->block];
+    search->prospects[index] = (Prospect){score_of(search->top, best), index};
+    return true;
+}
+
+/* The bounds of a block's codes say nothing of its texts. */
+static bool judge_by_reading(void *context, size_t index, unsigned worker, Error *error)
+{
+    const Search *search = context;
+    Codes ranks;
+    size_t count;
+    arena_reset(search->scratches[worker]);
+    if (!read_ranks(search->pass, &search->pass->route.visits[index], search->value, search->scratches[worker], &ranks,
+                    &count, error))
+        return false;
+    Bounds bounds = codes_range(ranks, count);
+    search->prospects[index] =
+        (Prospect){score_of(search->top, search->top->descending ? bounds.max : bounds.min), index};
+    return true;
+}
+
+static bool judge_blocks(Search *search, Error *error)
+{
+    Task *task = search->pass->operands.task;
+    if (search->value->type.kind != TYPE_TEXT) {
+        for (size_t i = 0; i < search->pass->route.count; i++)
+            if (!judge_by_bounds(search, i, error))
+                return false;
+        return true;
+    }
+    g_autoptr(Arena) arena = arena_new(task);
+    search->scratches = ARENA_ARRAY(arena, Arena *, task_threads(task));
+    for (unsigned worker = 0; worker < task_threads(task); worker++)
+        search->scratches[worker] = arena_new_in(arena);
+    return task_parallel(task, search->pass->route.count, judge_by_reading, search, error);
+}
 
 static int compare_prospects(const void *a, const void *b)
 {
@@ -73,56 +144,62 @@ static int compare_prospects(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
-static Prospect *list_prospects(const Top *top, const Operand *value, const Route *route, Arena *arena, Error *error)
-{
-    Prospect *prospects = ARENA_ARRAY(arena, Prospect, route->count);
-    for (size_t i = 0; i < route->count; i++) {
-        const Visit *visit = &route->visits[i];
-        BlockBounds bounds;
-        if (!table_block_bounds(visit->table, value->column, &bounds, error))
-            return NULL;
-        prospects[i] = (Prospect){score_of(top, (top->descending ? bounds.maxs : bounds.mins)[visit->block]), visit};
-    }
-    qsort(prospects, route->count, sizeof *prospects, compare_prospects);
-    return prospects;
-}
-
 /* Reads blocks from the most promising down, until none can change the leaders. */
-static bool find_leaders(const Pass *pass, const Top *top, const Operand *value, Leaders *leaders, Error *error)
+static bool find_leaders(const Search *search, Leaders *leaders, Error *error)
 {
-    const Prospect *prospects = list_prospects(top, value, &pass->route, pass->operands.arena, error);
-    if (!prospects)
-        return false;
+    const Pass *pass = search->pass;
+    Prospect *prospects = arena_copy(pass->operands.arena, search->prospects, pass->route.count * sizeof *prospects);
+    qsort(prospects, pass->route.count, sizeof *prospects, compare_prospects);
     g_autoptr(Arena) scratch = arena_new(pass->operands.task);
     for (size_t i = 0; i < pass->route.count; i++, arena_reset(scratch)) {
         if (is_full(leaders) && prospects[i].best_score <= leaders->scores[0])
             break;
-        Frame *frame = pass_read(pass, prospects[i].visit, scratch, error);
-        const Codes *codes = frame ? frame_codes(frame, value) : NULL;
-        if (!codes || !task_check(pass->operands.task, error))
+        Codes ranks;
+        size_t count;
+        if (!task_check(pass->operands.task, error) ||
+            !read_ranks(pass, &pass->route.visits[prospects[i].visit], search->value, scratch, &ranks, &count, error))
             return false;
-        offer_all(leaders, top, *codes, frame->count);
+        offer_all(leaders, search->top, ranks, count);
     }
     return true;
+}
+
+static void keep_promising(Route *route, const Prospect *prospects, int64_t least_score)
+{
+    Route all = *route;
+    route->count = route->row_count = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (prospects[i].best_score >= least_score)
+            route_keep(route, all.visits[i]);
+}
+
+static bool can_rank(const Operand *value)
+{
+    return value->kind == OPERAND_STORED && (value->type.kind != TYPE_TEXT || dictionary_count(value->dictionary));
 }
 
 bool top_narrow_pass(Pass *pass, const Top *top, Operand *value, Error *error)
 {
     Operands *operands = &pass->operands;
-    if (value->kind != OPERAND_STORED || value->type.kind == TYPE_TEXT || !is_worthwhile(top, pass->route.row_count))
+    if (!can_rank(value) || !is_worthwhile(top, pass->route.row_count))
         return true;
+    Search search = {pass, top, value, .prospects = ARENA_ARRAY(operands->arena, Prospect, pass->route.count)};
     Leaders leaders = {ARENA_ARRAY(operands->arena, int64_t, top->count), 0, top->count};
-    if (!find_leaders(pass, top, value, &leaders, error))
+    if (!judge_blocks(&search, error) || !find_leaders(&search, &leaders, error))
         return false;
     if (!is_full(&leaders))
         return true;
-    int64_t last = score_of(top, leaders.scores[0]);
-    CodeSet leading =
-        code_set_of_range(operands->arena, top->descending ? last : INT64_MIN, top->descending ? INT64_MAX : last);
-    filter_add(operands, &pass->filter, value, leading);
-    if (!filter_route(operands, &pass->filter, &pass->route, error))
-        return false;
+    keep_promising(&pass->route, search.prospects, leaders.scores[0]);
     operands->row_count = pass->route.row_count;
+    if (value->type.kind == TYPE_TEXT)
+        return true;
+    int64_t last = score_of(top, leaders.scores[0]);
+    filter_add(
+        operands, &pass->filter, value,
+        code_set_of_range(operands->arena, top->descending ? last : INT64_MIN, top->descending ? INT64_MAX : last));
+    /* The new test may have been joined to one that blocks were known to pass. */
+    for (size_t i = 0; i < pass->route.count; i++)
+        pass->route.visits[i].settled_tests = 0;
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include "aggregate/pass.h"
 #include "aggregate/plan.h"
 
-/* If `value` is a stored number, adds a test of it to the filter, and shortens the route. */
+/* If `value` is stored, shortens the route, and for a number adds a test of it to the filter. */
 bool top_narrow_pass(Pass *pass, const Top *top, Operand *value, Error *error);
 /* The same for a grouping whose rows are whole groups already. */
 bool top_narrow_groups(Pass *pass, const Plan *plan, Error *error);

@@ -5,6 +5,8 @@
 #define ANY_ONE '\xFE'
 #define ANY_RUN '\xFF'
 
+enum { SEARCHED_BYTES_MAX = 1 << 16 };
+
 static bool compile(Arena *arena, Slice pattern, Slice escape, Slice *compiled, Error *error)
 {
     if (escape.length && utf8_next(escape.data, escape.data + escape.length) != escape.data + escape.length)
@@ -92,16 +94,60 @@ ROW(like_row)
     return true;
 }
 
+/* The longest stretch with no wildcard: every text that matches holds it. */
+static Slice longest_literal(Slice pattern)
+{
+    Slice longest = {pattern.data, 0};
+    for (size_t start = 0, end = 0; start < pattern.length; start = ++end) {
+        while (end < pattern.length && pattern.data[end] != ANY_ONE && pattern.data[end] != ANY_RUN)
+            end++;
+        if (end - start > longest.length)
+            longest = (Slice){pattern.data + start, end - start};
+    }
+    return longest;
+}
+
+/* Texts that were read in a dictionary's order lie end to end. Gives the row after those that follow `first` so. */
+static size_t end_of_adjoining(const Slice *texts, size_t first, size_t count)
+{
+    size_t end = first + 1, bytes = texts[first].length;
+    while (end < count && bytes && bytes < SEARCHED_BYTES_MAX && texts[end].data == texts[first].data + bytes)
+        bytes += texts[end++].length;
+    return end;
+}
+
+/* One search through all of them for the literal skips most at many bytes a cycle. */
+static void match_adjoining(Slice pattern, Slice literal, const Slice *texts, size_t count, int64_t *results)
+{
+    const char *end = texts[count - 1].data + texts[count - 1].length;
+    memset(results, 0, count * sizeof *results);
+    for (size_t row = 0; row < count; row++) {
+        const char *found = memmem(texts[row].data, (size_t)(end - texts[row].data), literal.data, literal.length);
+        if (!found)
+            return;
+        while (found >= texts[row].data + texts[row].length)
+            row++;
+        results[row] = matches(pattern, texts[row]);
+    }
+}
+
 static bool like_kernel(const Expr *call, const Batch *batch, const Operand *args, Vector *result)
 {
     const Slice *pattern = call->prepared;
     if (!pattern)
         return batch_rows(call, batch, args, like_row, result);
     result->integers = ARENA_ARRAY(batch->scratch, int64_t, batch->count);
-    size_t unchecked_bytes = 0;
-    for (size_t row = 0; row < batch->count; row++) {
-        result->integers[row] = matches(*pattern, args[0].values.texts[row]);
-        if (!batch_count_text(batch, args[0].values.texts[row].length, &unchecked_bytes))
+    const Slice *texts = args[0].values.texts;
+    bool is_anchored = pattern->length == 0 || pattern->data[0] != ANY_RUN;
+    Slice literal = is_anchored ? (Slice){0} : longest_literal(*pattern);
+    for (size_t row = 0, end = 0, unchecked_bytes = 0; row < batch->count; row = end) {
+        end = literal.length ? end_of_adjoining(texts, row, batch->count) : row + 1;
+        if (end - row > 1)
+            match_adjoining(*pattern, literal, texts + row, end - row, result->integers + row);
+        else
+            result->integers[row] = matches(*pattern, texts[row]);
+        if (!batch_count_text(batch, (size_t)(texts[end - 1].data - texts[row].data) + texts[end - 1].length,
+                              &unchecked_bytes))
             return false;
     }
     return true;

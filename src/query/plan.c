@@ -1,19 +1,13 @@
 /* The operators that pass each batch on as it comes: filter, project and limit. */
 #include "query/plan.h"
 
-/* One run of such an operator. */
-typedef struct {
-    const Plan *plan;
-    Sink sink;
-    Arena *scratch;
-} Pass;
+#include "aggregate/batches.h"
 
-static bool run_pass(const Plan *plan, Plan *input, bool (*take)(void *, const Vector *, size_t, Error *), Sink sink,
-                     Error *error)
+static bool run_stage(Plan *plan, Plan *input, SinkStage stage, Error *error)
 {
-    g_autoptr(Arena) scratch = arena_new(plan->query->task);
-    Pass pass = {plan, sink, scratch};
-    return plan_run(input, (Sink){take, &pass}, error);
+    g_autoptr(Arena) scratch = stage.scratch = arena_new(plan->query->task);
+    stage.context = plan;
+    return plan_run(input, stage_sink(&stage), error);
 }
 
 static Plan same_columns(const PlanKind *kind, const Plan *input)
@@ -27,31 +21,26 @@ typedef struct {
     const Expr *condition;
 } Filter;
 
-static bool filter_take(void *context, const Vector *columns, size_t count, Error *error)
+static bool filter_apply(void *context, RowBatch *batch, Arena *arena, Error *error)
 {
-    const Pass *pass = context;
-    const Filter *filter = (const Filter *)pass->plan;
-    arena_reset(pass->scratch);
+    const Filter *filter = context;
     Vector truths;
-    if (!expr_evaluate(filter->condition, columns, count, pass->scratch, &truths, error))
+    if (!expr_evaluate(filter->condition, batch->columns, batch->count, arena, &truths, error))
         return false;
-    uint32_t *rows = ARENA_ARRAY(pass->scratch, uint32_t, count);
+    uint32_t *rows = ARENA_ARRAY(arena, uint32_t, batch->count);
     size_t kept = 0;
-    for (size_t row = 0; row < count; row++) {
+    for (size_t row = 0; row < batch->count; row++) {
         rows[kept] = (uint32_t)row;
         kept += truths.integers[row] != 0;
     }
-    if (kept == 0)
-        return true;
-    Vector *results = ARENA_ARRAY(pass->scratch, Vector, filter->plan.column_count);
-    for (size_t i = 0; i < filter->plan.column_count; i++)
-        results[i] = kept == count ? columns[i] : vector_gather(pass->scratch, &columns[i], rows, kept);
-    return pass->sink.take(pass->sink.context, results, kept, error);
+    if (kept < batch->count)
+        *batch = batch_gather(arena, batch->columns, filter->plan.column_count, rows, kept);
+    return true;
 }
 
 static bool filter_run(Plan *plan, Sink sink, Error *error)
 {
-    return run_pass(plan, ((Filter *)plan)->input, filter_take, sink, error);
+    return run_stage(plan, ((Filter *)plan)->input, (SinkStage){filter_apply, .next = sink}, error);
 }
 
 static bool filter_is_ordered(const Plan *plan, const SortKey *keys, size_t key_count)
@@ -73,23 +62,22 @@ typedef struct {
     Plan plan;
     Plan *input;
     const Expr *const *trees;
-    Vector *results;
 } Project;
 
-static bool project_take(void *context, const Vector *columns, size_t count, Error *error)
+static bool project_apply(void *context, RowBatch *batch, Arena *arena, Error *error)
 {
-    const Pass *pass = context;
-    const Project *project = (const Project *)pass->plan;
-    arena_reset(pass->scratch);
+    const Project *project = context;
+    Vector *results = ARENA_ARRAY(arena, Vector, project->plan.column_count);
     for (size_t i = 0; i < project->plan.column_count; i++)
-        if (!expr_evaluate(project->trees[i], columns, count, pass->scratch, &project->results[i], error))
+        if (!expr_evaluate(project->trees[i], batch->columns, batch->count, arena, &results[i], error))
             return false;
-    return pass->sink.take(pass->sink.context, project->results, count, error);
+    batch->columns = results;
+    return true;
 }
 
 static bool project_run(Plan *plan, Sink sink, Error *error)
 {
-    return run_pass(plan, ((Project *)plan)->input, project_take, sink, error);
+    return run_stage(plan, ((Project *)plan)->input, (SinkStage){project_apply, .next = sink}, error);
 }
 
 /* The same order in terms of the input, or NULL if a key is computed. */
@@ -132,8 +120,7 @@ Plan *plan_project(Plan *input, const Expr *const *columns, const char *const *n
         described[i].type = columns[i]->type;
     }
     Project *project = ARENA_NEW(arena, Project, 1);
-    *project = (Project){
-        {&kind, input->query, described, column_count}, input, columns, ARENA_ARRAY(arena, Vector, column_count)};
+    *project = (Project){{&kind, input->query, described, column_count}, input, columns};
     return &project->plan;
 }
 

@@ -27,7 +27,8 @@ typedef struct {
     /* Asked during a run, once the first batch has come: whether rows are known to come in this order. */
     bool (*is_ordered)(const Plan *plan, const SortKey *keys, size_t key_count);
     /* Told before a run: only the first `rows` rows matter, in the plan's own order or, if `key` is not NULL, those
-     * that are first by it, with all their ties. More may still be given. */
+     * that are first by it, with all their ties. More may still be given. With PLAN_ALL_ROWS, all will be sorted by it.
+     */
     void (*narrow)(Plan *plan, const SortKey *key, uint64_t rows);
 } PlanKind;
 

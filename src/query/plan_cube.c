@@ -24,6 +24,7 @@ typedef struct {
     Route route;
     CubeRead *read;
     Top top;
+    bool is_to_be_sorted;
     Grouping grouping; /* of the current run */
 } CubeAggregate;
 
@@ -37,11 +38,21 @@ static bool aggregate_plan_run(Plan *plan, Sink sink, Error *error)
     Scan scan = {.relation = route->relation, .filter = route->filter, .task = plan->query->task};
     if (request->sample_rows)
         scan.sample_step = relation_row_count(route->relation) / request->sample_rows;
-    aggregate->grouping = (Grouping){request->keys, request->key_count,   request->aggregates, request->aggregate_count,
-                                     .sink = sink,  .top = aggregate->top};
+    aggregate->grouping = (Grouping){request->keys,
+                                     request->key_count,
+                                     request->aggregates,
+                                     request->aggregate_count,
+                                     .sink = sink,
+                                     .top = aggregate->top,
+                                     .is_to_be_sorted = aggregate->is_to_be_sorted};
     bool done = aggregate_run(&scan, &aggregate->grouping, 1, error);
     aggregate->read->rows_read += scan.rows_read;
     return done;
+}
+
+static bool aggregate_is_sorted_by(const SortKey *key, size_t column)
+{
+    return key->column == column && !key->descending && !key->nulls_first;
 }
 
 /* No two groups have the same keys, so whatever follows them in `keys` decides nothing. */
@@ -49,7 +60,7 @@ static bool aggregate_is_ordered(const Plan *plan, const SortKey *keys, size_t k
 {
     const Grouping *grouping = &((const CubeAggregate *)plan)->grouping;
     for (size_t i = 0; i < MIN(key_count, grouping->key_count); i++)
-        if (!grouping->is_ordered || keys[i].column != i || keys[i].descending || keys[i].nulls_first)
+        if (!grouping->is_ordered || !aggregate_is_sorted_by(&keys[i], i))
             return false;
     return true;
 }
@@ -57,7 +68,9 @@ static bool aggregate_is_ordered(const Plan *plan, const SortKey *keys, size_t k
 static void aggregate_narrow(Plan *plan, const SortKey *key, uint64_t rows)
 {
     CubeAggregate *aggregate = (CubeAggregate *)plan;
-    if (key && key->column >= aggregate->request.key_count && !key->nulls_first)
+    if (rows == PLAN_ALL_ROWS)
+        aggregate->is_to_be_sorted = key && aggregate_is_sorted_by(key, 0);
+    else if (key && key->column >= aggregate->request.key_count && !key->nulls_first)
         aggregate->top = (Top){rows, key->column - aggregate->request.key_count, key->descending};
 }
 
@@ -102,7 +115,7 @@ static void rows_plan_narrow(Plan *plan, const SortKey *key, uint64_t rows)
 {
     if (!key)
         ((CubeRows *)plan)->limit = rows;
-    else if (!key->nulls_first)
+    else if (!key->nulls_first && rows != PLAN_ALL_ROWS)
         ((CubeRows *)plan)->top = (Top){rows, key->column, key->descending};
 }
 

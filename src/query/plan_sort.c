@@ -1,5 +1,7 @@
 /* The sort operator. Under a limit it holds few rows: now and then it drops all but the best, and from then on
  * takes only rows that beat the worst of those. */
+#include "aggregate/batches.h"
+#include "base/lock.h"
 #include "query/rows.h"
 
 enum { SPARE_ROWS_MIN = 2 * BATCH_ROWS };
@@ -15,9 +17,10 @@ typedef struct {
 typedef struct {
     const Sort *sort;
     Sink sink;
-    Rows *rows;       /* NULL until the first batch, and for good if the input is in order */
-    bool is_in_order; /* the input */
-    bool is_trimmed;  /* the first `limit` rows are sorted */
+    pthread_mutex_t lock; /* over asking the input for its order */
+    bool has_asked, is_in_order;
+    Rows *rows;      /* NULL until the first batch, and for good if the input is in order */
+    bool is_trimmed; /* the first `limit` rows are sorted */
 } SortRun;
 
 static Rows *new_rows(const Plan *plan)
@@ -54,16 +57,31 @@ static bool append_better(SortRun *run, const Vector *columns, size_t count, Err
     return rows_send(&batch, better, better_count, rows_sink(run->rows), error);
 }
 
+static bool input_is_in_order(SortRun *run)
+{
+    LOCK_SCOPE(&run->lock);
+    if (!run->has_asked) {
+        run->is_in_order = plan_is_ordered(run->sort->input, run->sort->keys, run->sort->key_count);
+        run->has_asked = true;
+    }
+    return run->is_in_order;
+}
+
+/* Rows that need no sorting go straight on through the stages that follow. */
+static bool sort_apply(void *context, RowBatch *batch, Arena *arena, Error *error)
+{
+    SortRun *run = context;
+    return !input_is_in_order(run) || stages_apply(run->sink, batch, arena, error);
+}
+
 static bool sort_take(void *context, const Vector *columns, size_t count, Error *error)
 {
     SortRun *run = context;
-    const Sort *sort = run->sort;
-    if (!run->rows && !run->is_in_order) {
-        run->is_in_order = plan_is_ordered(sort->input, sort->keys, sort->key_count);
-        run->rows = run->is_in_order ? NULL : new_rows(&sort->plan);
-    }
+    Sink end = stages_end(run->sink);
     if (run->is_in_order)
-        return run->sink.take(run->sink.context, columns, count, error);
+        return end.take(end.context, columns, count, error);
+    if (!run->rows)
+        run->rows = new_rows(&run->sort->plan);
     bool appended =
         run->is_trimmed ? append_better(run, columns, count, error) : rows_append(run->rows, columns, count, error);
     return appended && trim(run, error);
@@ -72,8 +90,11 @@ static bool sort_take(void *context, const Vector *columns, size_t count, Error 
 static bool sort_run(Plan *plan, Sink sink, Error *error)
 {
     const Sort *sort = (const Sort *)plan;
-    SortRun run = {.sort = sort, .sink = sink};
-    bool taken = plan_run(sort->input, (Sink){sort_take, &run}, error);
+    SortRun run = {.sort = sort, .sink = sink, .lock = PTHREAD_MUTEX_INITIALIZER};
+    g_autoptr(Arena) scratch = arena_new(plan->query->task);
+    if (sort->limit == PLAN_ALL_ROWS)
+        plan_narrow(sort->input, &sort->keys[0], PLAN_ALL_ROWS);
+    bool taken = plan_run(sort->input, stage_sink(&(SinkStage){sort_apply, &run, {sort_take, &run}, scratch}), error);
     g_autoptr(Rows) rows = run.rows;
     return taken && (!rows || send_sorted(sort, rows, sink, error));
 }

@@ -1,10 +1,10 @@
 #include "query/rows.h"
 
-#include "base/task.h"
+#include "aggregate/batches.h"
 
 #define HELD_ROWS_MAX UINT32_MAX
 
-enum { RECENT_COPY_BITS = 14, SHARING_ROWS_MIN = 16 * BATCH_ROWS };
+enum { RECENT_COPY_BITS = 14, SHARING_ROWS_MIN = 16 * BATCH_ROWS, SENDING_STEP_ROWS = 2 * BATCH_ROWS };
 
 Rows *rows_new(Task *task, const PlanColumn *columns, size_t column_count)
 {
@@ -187,18 +187,38 @@ int rows_compare(const Vector *a_columns, size_t a, const Vector *b_columns, siz
     return 0;
 }
 
-bool rows_send(const Rows *rows, const uint32_t *order, size_t count, Sink sink, Error *error)
+typedef struct {
+    const Rows *rows;
+    const uint32_t *order;
+    size_t count;
+} Sending;
+
+static RowBatch batch_from(const Rows *rows, size_t first, size_t count, Arena *arena)
 {
-    g_autoptr(Arena) scratch = arena_new(rows->task);
-    for (size_t first = 0; first < count; first += BATCH_ROWS) {
-        size_t batch_rows = MIN(count - first, BATCH_ROWS);
-        arena_reset(scratch);
-        Vector *batch = ARENA_ARRAY(scratch, Vector, rows->column_count);
-        for (size_t i = 0; i < rows->column_count; i++)
-            batch[i] = order ? vector_gather(scratch, &rows->columns[i], order + first, batch_rows)
-                             : vector_from(&rows->columns[i], first);
-        if (!task_check(rows->task, error) || !sink.take(sink.context, batch, batch_rows, error))
-            return false;
+    Vector *columns = ARENA_ARRAY(arena, Vector, rows->column_count);
+    for (size_t i = 0; i < rows->column_count; i++)
+        columns[i] = vector_from(&rows->columns[i], first);
+    return (RowBatch){columns, count};
+}
+
+static bool gather_step(void *context, size_t step, Arena *arena, Batches *batches, Error *error G_GNUC_UNUSED)
+{
+    const Sending *sending = context;
+    const Rows *rows = sending->rows;
+    size_t end = MIN((step + 1) * SENDING_STEP_ROWS, sending->count);
+    for (size_t first = step * SENDING_STEP_ROWS; first < end; first += BATCH_ROWS) {
+        size_t count = MIN(end - first, BATCH_ROWS);
+        ARENA_PUSH(arena, batches->items, batches->count,
+                   sending->order
+                       ? batch_gather(arena, rows->columns, rows->column_count, sending->order + first, count)
+                       : batch_from(rows, first, count, arena));
     }
     return true;
+}
+
+bool rows_send(const Rows *rows, const uint32_t *order, size_t count, Sink sink, Error *error)
+{
+    Relay relay = {gather_step, &(Sending){rows, order, count}, (count + SENDING_STEP_ROWS - 1) / SENDING_STEP_ROWS,
+                   .sink = sink};
+    return batches_relay(rows->task, &relay, error);
 }

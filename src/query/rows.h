@@ -32,7 +32,7 @@ uint32_t *rows_sort(const Rows *rows, const SortKey *keys, size_t key_count, uin
 int rows_compare(const Vector *a_columns, size_t a, const Vector *b_columns, size_t b, const SortKey *keys,
                  size_t key_count);
 
-/* Gives the sink the listed rows or, with NULL, the first `count`. */
+/* Gives the sink the listed rows or, with NULL, the first `count`. It is called in order, but on any thread. */
 bool rows_send(const Rows *rows, const uint32_t *order, size_t count, Sink sink, Error *error);
 
 /* An integer that sorts as the float does, with NaN above all. */

@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    Writer *writer;
+    Buffer *buffer;
     const Plan *plan;
     size_t *widths;
     size_t owed_spaces; /* written only if something follows them on the line */
@@ -42,7 +42,7 @@ static char *put_printable(char *out, Slice text)
 
 static bool append_cell(Aligned *aligned, size_t column, Slice text, Error *error)
 {
-    Buffer *buffer = &aligned->writer->buffer;
+    Buffer *buffer = aligned->buffer;
     size_t padding = aligned->widths[column] - MIN(display_width(text), aligned->widths[column]);
     bool is_number = type_is_number(aligned->plan->columns[column].type);
     aligned->owed_spaces += is_number ? padding : 0;
@@ -78,20 +78,21 @@ static bool measure_rows(void *context, const Vector *columns, size_t count, Err
     return true;
 }
 
-static bool append_rows(void *context, const Vector *columns, size_t count, Error *error)
+static bool append_rows(const void *context, const RowChunk *chunk, Error *error)
 {
-    Aligned *aligned = context;
+    Aligned aligned = *(const Aligned *)context;
+    aligned.buffer = chunk->buffer;
     char digits[FORMAT_MAX];
-    for (size_t row = 0; row < count; row++)
-        for (size_t i = 0; i < aligned->plan->column_count; i++)
-            if (!append_cell(aligned, i, format_value(digits, vector_get(&columns[i], row)), error))
+    for (size_t row = 0; row < chunk->count; row++)
+        for (size_t i = 0; i < aligned.plan->column_count; i++)
+            if (!append_cell(&aligned, i, format_value(digits, vector_get(&chunk->columns[i], row)), error))
                 return false;
-    return writer_drain(aligned->writer, error);
+    return true;
 }
 
 bool write_aligned(Plan *plan, Writer *writer, Error *error)
 {
-    Aligned aligned = {writer, plan, ARENA_ARRAY(plan->query->arena, size_t, plan->column_count), 0};
+    Aligned aligned = {&writer->buffer, plan, ARENA_ARRAY(plan->query->arena, size_t, plan->column_count), 0};
     for (size_t i = 0; i < plan->column_count; i++)
         aligned.widths[i] = display_width(slice_of(plan->columns[i].name));
     g_autoptr(Rows) rows = rows_collect(plan, error);
@@ -100,5 +101,6 @@ bool write_aligned(Plan *plan, Writer *writer, Error *error)
     for (size_t i = 0; i < plan->column_count; i++)
         if (!append_cell(&aligned, i, slice_of(plan->columns[i].name), error))
             return false;
-    return rows_send(rows, NULL, rows->count, (Sink){append_rows, &aligned}, error);
+    RowFormat format = {append_rows, &aligned, plan->column_count, 0};
+    return rows_send(rows, NULL, rows->count, writer_sink(writer, format, plan->query->arena), error);
 }

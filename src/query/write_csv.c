@@ -132,16 +132,14 @@ static inline char *put_cell(char *out, const Column *column, size_t row, Dialec
 }
 
 typedef struct {
-    Writer *writer;
     Dialect dialect;
-    Column *columns;
     size_t column_count;
 } Csv;
 
-static char *put_rows(const Csv *csv, char *out, size_t count)
+static char *put_rows(const Csv *csv, const Column *columns, char *out, size_t count)
 {
     const Dialect dialect = csv->dialect;
-    const Column *columns = csv->columns, *end = columns + csv->column_count;
+    const Column *end = columns + csv->column_count;
     for (size_t row = 0; row < count; row++) {
         for (const Column *column = columns; column < end; column++) {
             out = put_cell(out, column, row, dialect);
@@ -162,27 +160,20 @@ static size_t most_bytes(const Vector *values, size_t count)
     return bytes;
 }
 
-static bool write_chunk(const Csv *csv, const Vector *vectors, size_t first, size_t count, Error *error)
+static bool append_rows(const void *context, const RowChunk *chunk, Error *error)
 {
-    Buffer *buffer = &csv->writer->buffer;
+    const Csv *csv = context;
+    Column *columns = chunk->room;
+    Buffer *buffer = chunk->buffer;
     size_t bytes = 0;
     for (size_t i = 0; i < csv->column_count; i++) {
-        Column *column = &csv->columns[i];
-        column->values = vector_from(&vectors[i], first);
-        column->has_numerals = numerals_make(&column->numerals, &column->values, count);
-        bytes += most_bytes(&column->values, count);
+        columns[i].values = chunk->columns[i];
+        columns[i].has_numerals = numerals_make(&columns[i].numerals, &chunk->columns[i], chunk->count);
+        bytes += most_bytes(&chunk->columns[i], chunk->count);
     }
     if (!buffer_reserve(buffer, bytes, error))
         return false;
-    buffer->length = put_rows(csv, buffer->data + buffer->length, count) - buffer->data;
-    return writer_drain(csv->writer, error);
-}
-
-static bool take_rows(void *csv, const Vector *columns, size_t count, Error *error)
-{
-    for (size_t first = 0; first < count; first += NUMERALS_MAX)
-        if (!write_chunk(csv, columns, first, MIN(NUMERALS_MAX, count - first), error))
-            return false;
+    buffer->length = put_rows(csv, columns, buffer->data + buffer->length, chunk->count) - buffer->data;
     return true;
 }
 
@@ -211,8 +202,9 @@ static bool write_delimited(Plan *plan, Writer *writer, Dialect dialect, Error *
     for (size_t i = 0; i < plan->column_count; i++)
         if (!append_cell(&writer->buffer, plan->columns[i].name, dialect, i + 1 == plan->column_count, error))
             return false;
-    Csv csv = {writer, dialect, ARENA_ARRAY(plan->query->arena, Column, plan->column_count), plan->column_count};
-    return plan_run(plan, (Sink){take_rows, &csv}, error);
+    RowFormat format = {append_rows, &(Csv){dialect, plan->column_count}, plan->column_count,
+                        plan->column_count * sizeof(Column)};
+    return plan_run(plan, writer_sink(writer, format, plan->query->arena), error);
 }
 
 bool write_csv(Plan *plan, Writer *writer, Error *error)

@@ -5,7 +5,6 @@
 #include <math.h>
 
 typedef struct {
-    Writer *writer;
     const Plan *plan;
     const Slice *labels; /* all that comes before each value */
 } JsonLines;
@@ -35,16 +34,15 @@ static bool append_value(Buffer *buffer, const Vector *column, size_t row, bool 
     return true;
 }
 
-static bool take_rows(void *context, const Vector *columns, size_t count, Error *error)
+static bool append_rows(const void *context, const RowChunk *chunk, Error *error)
 {
     const JsonLines *lines = context;
-    Buffer *buffer = &lines->writer->buffer;
-    for (size_t row = 0; row < count; row++) {
+    for (size_t row = 0; row < chunk->count; row++) {
         for (size_t i = 0; i < lines->plan->column_count; i++)
-            if (!buffer_append(buffer, lines->labels[i].data, lines->labels[i].length, error) ||
-                !append_value(buffer, &columns[i], row, lines->plan->columns[i].is_json, error))
+            if (!buffer_append(chunk->buffer, lines->labels[i].data, lines->labels[i].length, error) ||
+                !append_value(chunk->buffer, &chunk->columns[i], row, lines->plan->columns[i].is_json, error))
                 return false;
-        if (!buffer_append(buffer, "}\n", 2, error) || !writer_drain(lines->writer, error))
+        if (!buffer_append(chunk->buffer, "}\n", 2, error))
             return false;
     }
     return true;
@@ -70,5 +68,6 @@ bool write_jsonl(Plan *plan, Writer *writer, Error *error)
             return false;
         labels[i] = slice_of(arena_printf(arena, "%c%.*s:", i ? ',' : '{', (int)name.length, name.data));
     }
-    return plan_run(plan, (Sink){take_rows, &(JsonLines){writer, plan, labels}}, error);
+    RowFormat format = {append_rows, &(JsonLines){plan, labels}, plan->column_count, 0};
+    return plan_run(plan, writer_sink(writer, format, arena), error);
 }

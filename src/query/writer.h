@@ -1,6 +1,7 @@
 /* What the writers of results share. Each runs a plan and appends to the buffer. */
 #pragma once
 
+#include "base/format.h"
 #include "query/plan.h"
 
 #define EXPLAIN_SUFFIX ".explain"
@@ -13,6 +14,26 @@ typedef struct {
 
 /* Gives the buffer to the output, if enough has gathered. Call it often. */
 bool writer_drain(Writer *writer, Error *error);
+
+enum { WRITER_CHUNK_ROWS = NUMERALS_MAX };
+
+/* Up to WRITER_CHUNK_ROWS rows, to be appended to a buffer. */
+typedef struct {
+    Vector *columns;
+    size_t count;
+    void *room; /* for the format's own use */
+    Buffer *buffer;
+} RowChunk;
+
+/* How rows become text. `append` runs on several threads at once. */
+typedef struct {
+    bool (*append)(const void *context, const RowChunk *chunk, Error *error);
+    const void *context;
+    size_t column_count, room_bytes;
+} RowFormat;
+
+/* Writes the rows that it takes. It lives as long as the arena. */
+Sink writer_sink(Writer *writer, RowFormat format, Arena *arena);
 
 bool buffer_printf(Buffer *buffer, Error *error, const char *format, ...) G_GNUC_PRINTF(3, 4);
 

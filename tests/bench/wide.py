@@ -230,7 +230,7 @@ class KeptStore(Store):
 class Survey:
     def __init__(self, folder, rows, only):
         self.folder, self.rows, self.only, self.results = folder, rows, only, []
-        self.out = folder / "result"
+        self.out, self.room = folder / "result", bytearray()
 
     def wants(self, name):
         return re.search(self.only, name)
@@ -275,11 +275,20 @@ class Survey:
         db.execute(f"copy ({sql}) to '{self.out}' (format csv)")
         return self.out.read_bytes()
 
+    def read(self, file):
+        """Into the same memory each time, since fresh pages are no cost of the engine."""
+        with open(file, "rb", buffering=0) as result:
+            size = os.fstat(result.fileno()).st_size
+            if size > len(self.room):
+                self.room = bytearray(size)
+            return memoryview(self.room)[: result.readinto(self.room)]
+
     def race(self, name, ours, theirs, check=agree):
         """`ours` gives a result, and `theirs` writes one."""
         their_seconds, result = runs(theirs), {}
         our_seconds = runs(lambda: result.update(ours=ours()))
-        if not check(result["ours"], self.out.read_bytes()):
+        given = result["ours"]
+        if not check(given if isinstance(given, list) else bytes(given), self.out.read_bytes()):
             raise SystemExit(f"{name}: the result differs from DuckDB's")
         self.note(name, their_seconds, our_seconds)
 
@@ -299,7 +308,7 @@ class Survey:
             file.with_suffix(".sql").write_text(sql)
         self.race(
             name,
-            (lambda: os.listdir(file)) if name.startswith("listing") else file.read_bytes,
+            lambda: os.listdir(file) if name.startswith("listing") else self.read(file),
             lambda: db.execute(f"copy ({sql}) to '{self.out}' ({options})"),
             (lambda ours, _: agree(ours, self.copy(db, exact_sql), 0.04)) if exact_sql else check,
         )

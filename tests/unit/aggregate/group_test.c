@@ -448,9 +448,16 @@ static Relation roll_up(const Fixture *fixture, const char *keys, const char *ag
     uint32_t *held = ARENA_ARRAY(test_arena, uint32_t, grouping.key_count);
     for (size_t i = 0; i < grouping.key_count; i++)
         held[i] = grouping.keys[i]->column;
-    return (Relation){
-        fixture->fields,          FIELD_COUNT,   runs, run_count, held, grouping.key_count, true, grouping.aggregates,
-        grouping.aggregate_count, run_count == 1};
+    return (Relation){fixture->fields,
+                      FIELD_COUNT,
+                      runs,
+                      run_count,
+                      held,
+                      grouping.key_count,
+                      true,
+                      grouping.aggregates,
+                      grouping.aggregate_count,
+                      .groups_are_whole = run_count == 1};
 }
 
 TEST(rollups_give_what_the_rows_give)
@@ -511,4 +518,36 @@ TEST(the_leaders_are_among_the_few_groups_that_top_keeps)
                 ck_assert(g_ptr_array_find_with_equal_func(kept, all->pdata[line], g_str_equal, NULL));
         }
     }
+}
+
+TEST(the_first_texts_are_in_the_few_blocks_that_top_keeps)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    const Fixture *fixture = make_fixture(random, 30000);
+    const Expr *words = tree(fixture, "words");
+    Scan scan = {.relation = &fixture->flat, .task = test_task, .filter = tree(fixture, "id < 2 and few < 0")};
+    Grouping grouping = grouping_of(fixture, "words", "count(*)");
+    g_autoptr(GPtrArray) groups = model_lines(fixture, scan.filter, &grouping);
+    for (int descending = 0; descending < 2; descending++) {
+        g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+        Sink sink = {take_lines, &(Output){kept, 1}};
+        scan.rows_read = 0;
+        ASSERT_OK(scan_rows(&scan, &(Selection){&words, 1, UINT64_MAX, sink, {3, 0, descending}}, &test_error));
+        ck_assert_uint_lt(scan.rows_read, fixture->row_count * 3 / 4);
+        const char *best = groups->pdata[descending ? groups->len - 2 : 0]; /* the last is NULL's */
+        size_t best_count = 0;
+        for (size_t i = 0; i < kept->len; i++)
+            best_count += g_str_has_prefix(best, kept->pdata[i]) && strlen(kept->pdata[i]) > 1;
+        ck_assert_uint_eq(best_count, g_ascii_strtoull(strchr(best, ',') + 1, NULL, 10));
+    }
+}
+
+/* Such a condition is worked out for each code, and holds for too many ranges of them to list. */
+TEST(scattered_codes_filter_exactly)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(8);
+    const Fixture *fixture = make_fixture(random, 170000);
+    Scan scan = {.relation = &fixture->flat, .task = test_task};
+    assert_as_model(fixture, &scan, "spread % 3 = 0 and spread > -900 and abs(spread) % 2 = 0", "few", "count(*)");
+    assert_as_model(fixture, &scan, "coalesce(spread, 1) % 5 <> 0 and few < 6 and spread % 7 <> 1", "", "sum(id)");
 }

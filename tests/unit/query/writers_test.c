@@ -59,6 +59,20 @@ TEST(one_comma_among_many_plain_rows_is_quoted)
     ck_assert(g_str_has_suffix(written(repeated("plain", 20001, "a,b"), ".csv"), "plain,-1999.9\n\"a,b\",-2000.0\n"));
 }
 
+/* Batches of short texts are written ahead, side by side; those of long ones in their turn. */
+TEST(many_rows_keep_their_order_whatever_their_length)
+{
+    enum { COUNT = 9 * BATCH_ROWS + 7 };
+    g_autofree char *long_text = g_strnfill(2100, 'x');
+    const char **texts = ARENA_ARRAY(test_arena, const char *, COUNT);
+    g_autoptr(GString) expected = g_string_new("=t,n\n");
+    for (size_t row = 0; row < COUNT; row++) {
+        texts[row] = row / BATCH_ROWS == 3 ? long_text : row / BATCH_ROWS == 5 ? "a" : long_text + 2070;
+        g_string_append_printf(expected, "%s,%s%zu.%zu\n", texts[row], row ? "-" : "", row / 10, row % 10);
+    }
+    ck_assert(strcmp(written(numbered(texts, COUNT), ".raw.csv"), expected->str) == 0);
+}
+
 TEST(formulas_are_guarded_and_numbers_are_not)
 {
     const char *const cases[][2] = {
