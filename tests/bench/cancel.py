@@ -67,6 +67,7 @@ def lay_out(store, rows):
     for name, definition in CUBES.items():
         (store / "cubes" / name).mkdir(parents=True, exist_ok=True)
         (store / "cubes" / name / "cube.ini").write_text(definition)
+    shutil.rmtree(store / "cubes/drafted", ignore_errors=True)
     (store / "cubes/spilling/override.ini").write_text("build.memory = 128M")
     (store / "config.ini").write_text("query.cache = 0")
     (store / "queries").mkdir(exist_ok=True)
@@ -121,6 +122,8 @@ def main(folder, arguments):
     for name, work in works(mount):
         if not re.search(arguments.only, name):
             continue
+        if name.startswith(("build", "create")):
+            shutil.rmtree(store / ".cuboidfs/cubes" / name.split()[1], ignore_errors=True)
         with subprocess.Popen([PROGRAM, store, mount, "-f"], stderr=subprocess.PIPE, text=True) as daemon:
             while daemon.poll() is None and not (mount / "control").exists():
                 time.sleep(0.01)
@@ -141,6 +144,6 @@ if __name__ == "__main__":
     parser.add_argument("only", nargs="?", default="", help="a pattern for the names of the work")
     parser.add_argument("--growth", type=float, default=1.6, help="of the moment of cancelling; 0 cancels nothing")
     parser.add_argument("--keep", type=Path, help="a folder in which the files and built cubes stay for the next run")
-    given = parser.parse_args()
+    given = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as scratch:
         main((given.keep or Path(scratch)).resolve(), given)

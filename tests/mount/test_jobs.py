@@ -318,7 +318,7 @@ class Engines(SlowTest):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        self.enterContext(server)
+        self.zookeeper = self.enterContext(server)
         self.addCleanup(server.kill)
 
         def listens():
@@ -331,6 +331,16 @@ class Engines(SlowTest):
     @unittest.skipUnless(ZOOKEEPER_JAR.exists(), "needs ZooKeeper")
     def test_under_zookeeper_another_engine_finishes_a_dead_ones_job(self):
         self.check_takeover(self.start_zookeeper())
+
+    @unittest.skipUnless(ZOOKEEPER_JAR.exists(), "needs ZooKeeper")
+    def test_a_job_can_be_cancelled_while_zookeeper_hangs(self):
+        self.start_endless_build(self.start_zookeeper())
+        (self.box.mnt / "control").write_text("build slow nowait\n")
+        wait_until(lambda: states(self.box.mnt)[1:] == ["running"] * 2, "the second waits for the node")
+        self.zookeeper.send_signal(signal.SIGSTOP)
+        (self.box.mnt / "control").write_text("cancel 3\n")
+        (self.box.mnt / "control").write_text("cancel 2\n")
+        self.assertEqual(states(self.box.mnt)[1:], ["cancelled"] * 2)
 
     @unittest.skipUnless(ZOOKEEPER_JAR.exists(), "needs ZooKeeper")
     def test_a_paused_engine_loses_its_job_and_commits_nothing(self):
