@@ -1,4 +1,5 @@
-/* Parquet, through libduckdb. A row's line is its number in the file, and the content is the file's bytes. */
+/* Parquet, through libduckdb. A row's line is its number in the file, and the content is the file's bytes.
+ * A query's rows come one block at a time, so each thread that reads has a query of its own, for a span of rows. */
 #include "source/pieces.h"
 
 static bool recognise_parquet(Slice head)
@@ -23,6 +24,7 @@ const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NUL
 
 #include <duckdb.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* clang-format off */
 #define DUCKDB_FUNCTIONS(X) \
@@ -37,7 +39,15 @@ const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NUL
 /* clang-format on */
 LIBRARY_DEFINE(duck, DUCKDB_LIBRARY, DUCKDB_FUNCTIONS)
 
-enum { PIECE_BLOCKS = 2, INLINE_TEXT_BYTES = 12 };
+enum {
+    PIECE_BLOCKS = 2,
+    INLINE_TEXT_BYTES = 12,
+    /* Each span's query reads the file's footer again. */
+    SPAN_ROWS_MIN = 100000,
+    SPANS_A_LANE = 8,
+};
+
+#define ROW_NUMBER "file_row_number"
 
 /* How a column is asked for, so that each value comes in 64 bits or as text. */
 typedef struct {
@@ -45,19 +55,29 @@ typedef struct {
     bool is_text, is_instant;
 } Field;
 
+/* One query at a time. Rows are numbered from 0. */
+typedef struct {
+    pthread_mutex_t mutex; /* guards the rest, once reading starts */
+    duckdb_connection connection;
+    duckdb_prepared_statement statement;
+    duckdb_result result;
+    uint64_t next_row, end_row;
+} Lane;
+
 typedef struct {
     Input *input;
     SourcePart *part;
     Field *fields;
     Type *types;
-    duckdb_connection connection;
-    duckdb_prepared_statement statement;
-    duckdb_result result;
-    uint64_t total_rows;
+    Lane *lanes;
+    size_t lane_count;
+    bool hides_row_numbers; /* by a column of the same name */
 
-    pthread_mutex_t mutex; /* guards `result` once reading starts, and these */
-    uint64_t rows;
-    bool has_ended;
+    const char *columns;
+    uint64_t total_rows, *span_ends; /* spans are of whole row groups */
+    size_t span_count;
+    atomic_size_t next_span;
+    atomic_bool has_failed;
 } Parquet;
 
 /* A piece's rows, as DuckDB hands them out. */
@@ -114,17 +134,19 @@ static void open_database(void)
     duck.duckdb_destroy_config(&config);
 }
 
-static void end_query(Parquet *parquet)
+static void end_query(Lane *lane)
 {
-    duck.duckdb_destroy_result(&parquet->result);
-    duck.duckdb_destroy_prepare(&parquet->statement);
+    duck.duckdb_destroy_result(&lane->result);
+    duck.duckdb_destroy_prepare(&lane->statement);
 }
 
 static void close_parquet(void *object)
 {
     Parquet *parquet = object;
-    end_query(parquet);
-    duck.duckdb_disconnect(&parquet->connection);
+    for (size_t i = 0; i < parquet->lane_count; i++) {
+        end_query(&parquet->lanes[i]);
+        duck.duckdb_disconnect(&parquet->lanes[i].connection);
+    }
 }
 
 static bool fail(const char *reason, Error *error)
@@ -133,17 +155,18 @@ static bool fail(const char *reason, Error *error)
     return error_set(error, ERROR_INVALID, "cannot read it as Parquet: %.*s", (int)strcspn(reason, "\n"), reason);
 }
 
-/* DuckDB reads through our descriptor, and so the very file that was listed. */
-static bool start_query(Parquet *parquet, const char *columns, const char *limit, Error *error)
+/* DuckDB reads through our descriptor, and so the very file that was listed. Its name goes between the two parts. */
+static bool start_query(const Parquet *parquet, Lane *lane, const char *head, const char *tail, Error *error)
 {
+    if (!lane->connection && (!database || duck.duckdb_connect(database, &lane->connection) != DuckDBSuccess))
+        return fail("libduckdb does not start", error);
     g_autofree char *query =
-        g_strdup_printf("select %s from read_parquet('/proc/self/fd/%d', binary_as_string = true)%s", columns,
-                        content_descriptor(parquet->input->content), limit);
-    end_query(parquet);
-    if (duck.duckdb_prepare(parquet->connection, query, &parquet->statement) != DuckDBSuccess)
-        return fail(duck.duckdb_prepare_error(parquet->statement), error);
-    return duck.duckdb_execute_prepared_streaming(parquet->statement, &parquet->result) == DuckDBSuccess ||
-           fail(duck.duckdb_result_error(&parquet->result), error);
+        g_strdup_printf("%s('/proc/self/fd/%d'%s", head, content_descriptor(parquet->input->content), tail);
+    end_query(lane);
+    if (duck.duckdb_prepare(lane->connection, query, &lane->statement) != DuckDBSuccess)
+        return fail(duck.duckdb_prepare_error(lane->statement), error);
+    return duck.duckdb_execute_prepared_streaming(lane->statement, &lane->result) == DuckDBSuccess ||
+           fail(duck.duckdb_result_error(&lane->result), error);
 }
 
 static void add_leaf(Parquet *parquet, const char *name, const char *expression, duckdb_logical_type logical)
@@ -199,30 +222,58 @@ static bool open_parquet(Input *input, Error *error)
         return false;
     pthread_once(&once, open_database);
     Parquet *parquet = input->state = arena_own(input->arena, ARENA_NEW(input->arena, Parquet, 1), close_parquet);
-    *parquet = (Parquet){.input = input, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    if (!database || duck.duckdb_connect(database, &parquet->connection) != DuckDBSuccess)
-        return fail("libduckdb does not start", error);
-    if (!start_query(parquet, "*", " limit 0", error))
+    size_t lane_count = task_threads(input->source->task);
+    *parquet =
+        (Parquet){.input = input, .lanes = ARENA_ARRAY(input->arena, Lane, lane_count), .lane_count = lane_count};
+    for (size_t i = 0; i < lane_count; i++)
+        parquet->lanes[i] = (Lane){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    duckdb_result *result = &parquet->lanes->result;
+    if (!start_query(parquet, parquet->lanes, "from read_parquet", ", binary_as_string = true) limit 0", error))
         return false;
-    for (idx_t i = 0; i < duck.duckdb_column_count(&parquet->result); i++)
-        add_column(parquet, arena_strdup(input->arena, duck.duckdb_column_name(&parquet->result, i)),
-                   arena_printf(input->arena, "#%zu", (size_t)i + 1),
-                   duck.duckdb_column_logical_type(&parquet->result, i));
+    for (idx_t i = 0; i < duck.duckdb_column_count(result); i++) {
+        const char *name = arena_strdup(input->arena, duck.duckdb_column_name(result, i));
+        parquet->hides_row_numbers |= g_ascii_strcasecmp(name, ROW_NUMBER) == 0;
+        add_column(parquet, name, arena_printf(input->arena, "#%zu", (size_t)i + 1),
+                   duck.duckdb_column_logical_type(result, i));
+    }
     input->types = parquet->types;
     input->setting = (CellSetting){.is_plain = true, .is_typed = true};
     return true;
 }
 
-static bool count_rows(Parquet *parquet, Error *error)
+/* Takes the sizes of some row groups. */
+static void add_groups(Parquet *parquet, const uint64_t *sizes, size_t count, uint64_t span_rows)
 {
-    if (!start_query(parquet, "count(*)", "", error))
+    for (size_t i = 0; i < count; i++) {
+        size_t last = parquet->span_count - 1;
+        if (!parquet->span_count || parquet->span_ends[last] - (last ? parquet->span_ends[last - 1] : 0) >= span_rows)
+            ARENA_PUSH(parquet->input->arena, parquet->span_ends, parquet->span_count, 0);
+        parquet->span_ends[parquet->span_count - 1] = parquet->total_rows += sizes[i];
+    }
+}
+
+static const uint64_t *numbers_of(duckdb_data_chunk block, idx_t column)
+{
+    return duck.duckdb_vector_get_data(duck.duckdb_data_chunk_get_vector(block, column));
+}
+
+static bool plan_spans(Parquet *parquet, Error *error)
+{
+    Lane *lane = parquet->lanes;
+    if (!start_query(parquet, lane,
+                     "select row_group_num_rows, (sum(row_group_num_rows) over ())::bigint from parquet_metadata",
+                     ") where column_id = 0 order by row_group_id", error))
         return false;
-    duckdb_data_chunk block = duck.duckdb_stream_fetch_chunk(parquet->result);
-    if (!block)
-        return fail(duck.duckdb_result_error(&parquet->result), error);
-    parquet->total_rows = *(uint64_t *)duck.duckdb_vector_get_data(duck.duckdb_data_chunk_get_vector(block, 0));
-    duck.duckdb_destroy_data_chunk(&block);
-    return true;
+    uint64_t total_rows = 0;
+    for (duckdb_data_chunk block; (block = duck.duckdb_stream_fetch_chunk(lane->result));
+         duck.duckdb_destroy_data_chunk(&block)) {
+        total_rows = *numbers_of(block, 1);
+        uint64_t span_rows = MAX(total_rows / parquet->lane_count / SPANS_A_LANE, SPAN_ROWS_MIN);
+        add_groups(parquet, numbers_of(block, 0), duck.duckdb_data_chunk_get_size(block),
+                   parquet->hides_row_numbers ? UINT64_MAX : span_rows);
+    }
+    const char *reason = duck.duckdb_result_error(&lane->result);
+    return (!reason && parquet->total_rows == total_rows) || fail(reason, error);
 }
 
 static void *start_parquet(Input *input, SourcePart *part, Error *error)
@@ -234,13 +285,13 @@ static void *start_parquet(Input *input, SourcePart *part, Error *error)
         g_string_append_printf(columns, "%s, ", field == FIELD_NONE ? "0" : parquet->fields[field].expression);
     }
     g_string_append_c(columns, '0');
+    parquet->columns = arena_printf(input->arena, "select %s from read_parquet", columns->str);
     parquet->part = part;
     if (part->from.bytes && part->from.bytes != input->file->bytes) {
         content_fail_changed(error);
         return NULL;
     }
-    return part->from.bytes || (count_rows(parquet, error) && start_query(parquet, columns->str, "", error)) ? parquet
-                                                                                                             : NULL;
+    return part->from.bytes || plan_spans(parquet, error) ? parquet : NULL;
 }
 
 static void free_blocks(void *object)
@@ -255,35 +306,59 @@ static uint64_t bytes_for_rows(const Parquet *parquet, uint64_t rows)
     return (uint64_t)((Int128)parquet->input->file->bytes * rows / parquet->total_rows);
 }
 
-/* Under the mutex. A stream that fails only ends, so its rows are counted. */
-static PieceOutcome fetch_blocks(Parquet *parquet, Piece *piece, Blocks *blocks, Error *error)
+/* Leaves the lane as it is if no span is left. */
+static bool start_span(Parquet *parquet, Lane *lane, Error *error)
 {
-    if (parquet->has_ended || parquet->rows == parquet->total_rows)
+    size_t span = parquet->next_span++;
+    if (span >= parquet->span_count)
+        return true;
+    lane->next_row = span ? parquet->span_ends[span - 1] : 0;
+    lane->end_row = parquet->span_ends[span];
+    g_autofree char *some_rows = g_strdup_printf(", binary_as_string = true, " ROW_NUMBER " = true) where " ROW_NUMBER
+                                                 " >= %" G_GUINT64_FORMAT " and " ROW_NUMBER " < %" G_GUINT64_FORMAT,
+                                                 lane->next_row, lane->end_row);
+    return start_query(parquet, lane, parquet->columns,
+                       parquet->span_count > 1 ? some_rows : ", binary_as_string = true)", error);
+}
+
+/* Under the lane's mutex. A stream that fails only ends, so its rows are counted. */
+static PieceOutcome fetch_blocks(Parquet *parquet, Lane *lane, Piece *piece, Error *error)
+{
+    Blocks *blocks = piece->chunk.memo;
+    if (!parquet->has_failed && lane->next_row == lane->end_row && !start_span(parquet, lane, error))
+        return PIECE_FAILED;
+    if (parquet->has_failed || lane->next_row == lane->end_row)
         return PIECE_NONE;
-    uint64_t first_row = parquet->rows;
-    for (int i = 0; i < PIECE_BLOCKS && parquet->rows < parquet->total_rows; i++) {
-        blocks->blocks[i] = duck.duckdb_stream_fetch_chunk(parquet->result);
-        parquet->has_ended = !blocks->blocks[i];
-        if (parquet->has_ended) {
-            fail(duck.duckdb_result_error(&parquet->result), error);
+    uint64_t first_row = lane->next_row;
+    for (int i = 0; i < PIECE_BLOCKS && lane->next_row < lane->end_row; i++) {
+        blocks->blocks[i] = duck.duckdb_stream_fetch_chunk(lane->result);
+        lane->next_row += blocks->blocks[i] ? duck.duckdb_data_chunk_get_size(blocks->blocks[i]) : 0;
+        if (!blocks->blocks[i] || lane->next_row > lane->end_row) {
+            fail(duck.duckdb_result_error(&lane->result), error);
             return PIECE_FAILED;
         }
-        parquet->rows += duck.duckdb_data_chunk_get_size(blocks->blocks[i]);
     }
     piece->chunk.next_line = first_row + 1;
-    piece->chunk.scan.record_count = parquet->rows - first_row;
-    piece->file_bytes = bytes_for_rows(parquet, parquet->rows) - bytes_for_rows(parquet, first_row);
+    piece->chunk.scan.record_count = lane->next_row - first_row;
+    piece->file_bytes = bytes_for_rows(parquet, lane->next_row) - bytes_for_rows(parquet, first_row);
     return PIECE_TAKEN;
 }
 
+/* Tries the free lanes, and then waits for each. So one thread alone keeps to the first, and gets rows in order. */
 static PieceOutcome next_piece(void *state, Piece *piece, Error *error)
 {
     Parquet *parquet = state;
-    Blocks *blocks = arena_own(piece->chunk.arena, ARENA_NEW(piece->chunk.arena, Blocks, 1), free_blocks);
-    piece->chunk.memo = blocks;
-    pthread_mutex_lock(&parquet->mutex);
-    PieceOutcome outcome = fetch_blocks(parquet, piece, blocks, error);
-    pthread_mutex_unlock(&parquet->mutex);
+    piece->chunk.memo = arena_own(piece->chunk.arena, ARENA_NEW(piece->chunk.arena, Blocks, 1), free_blocks);
+    PieceOutcome outcome = PIECE_NONE;
+    for (size_t turn = 0; turn < 2 * parquet->lane_count && outcome == PIECE_NONE; turn++) {
+        Lane *lane = &parquet->lanes[turn % parquet->lane_count];
+        if ((turn < parquet->lane_count ? pthread_mutex_trylock : pthread_mutex_lock)(&lane->mutex) != 0)
+            continue;
+        outcome = fetch_blocks(parquet, lane, piece, error);
+        if (outcome == PIECE_FAILED)
+            parquet->has_failed = true;
+        pthread_mutex_unlock(&lane->mutex);
+    }
     return outcome;
 }
 
@@ -295,7 +370,7 @@ static bool finish_parquet(void *state, Error *error)
     part->whole = part->from;
     if (!part->from.bytes && !prefix_of_plain(input->source->task, input->content, input->file, &part->whole, error))
         return false;
-    part->whole.lines += parquet->rows;
+    part->whole.lines += parquet->total_rows;
     part->closed = part->whole;
     return true;
 }

@@ -57,6 +57,26 @@ TEST(parquet_files_of_different_types_widen)
     ck_assert(match.is_whole);
 }
 
+/* The second name would hide the row numbers by which the file is shared out. */
+TEST(parquet_of_several_row_groups_gives_each_row_once_with_its_number)
+{
+    enum { ROW_COUNT = 260000 };
+    const char *const names[] = {"v", "File_Row_Number"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        write_parquet(names[i], arena_printf(test_arena, "select -i as %s from range(%d) r(i)", names[i], ROW_COUNT));
+        const char *lines = reader_read(&(Reader){.spec.path = names[i], .shows_lines = true});
+        uint8_t *seen = arena_zalloc(test_arena, ROW_COUNT);
+        size_t count = 0;
+        for (char *at = strchr(lines, '\n') + 1; *at; at++) {
+            int64_t line = g_ascii_strtoll(at, &at, 10), value = g_ascii_strtoll(at + 1, &at, 10);
+            count += line == 1 - value && !seen[line - 1]++ ? 1 : ROW_COUNT;
+        }
+        ck_assert_uint_eq(count, ROW_COUNT);
+    }
+    write_parquet("none", "select 1 as v where false");
+    ck_assert_str_eq(reader_read(&(Reader){.spec.path = "none"}), "v:int\n");
+}
+
 TEST(bad_parquet)
 {
     write_parquet("nan", "select 'nan'::double as v");
