@@ -86,14 +86,15 @@ static void cancel_jobs(Aim *aim)
 {
     CuboidfsStore *store = aim->command->request->store;
     g_autoptr(GArray) records = jobs_list(store->jobs, aim->cube);
+    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
     for (unsigned i = records->len; i-- > 0 && !store->options.read_only;) {
         const JobRecord *record = &g_array_index(records, JobRecord, i);
         g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, record->id);
-        if (!job_is_over(record) && is_aimed_at(aim, record->cube, id, (uid_t)record->uid)) {
-            job_cancel(store->jobs, record->id);
-            aim->count++;
-        }
+        if (!job_is_over(record) && is_aimed_at(aim, record->cube, id, (uid_t)record->uid))
+            g_array_append_val(ids, record->id);
     }
+    jobs_cancel(store->jobs, (const int64_t *)ids->data, ids->len);
+    aim->count += ids->len;
 }
 
 static bool is_id(const char *word)

@@ -8,6 +8,7 @@
 #include "service/watcher.h"
 #include "service/work.h"
 
+#include <fcntl.h>
 #include <syslog.h>
 
 /* For what no signal tells: other engines' jobs, settings and a shutdown. */
@@ -63,8 +64,9 @@ static bool wait_for_turn(OwnJob *own, Error *error)
             return false;
         recount_slots(own);
     }
-    if (!is_still_mine(own))
-        return task_check(own->work.task, error);
+    job_follow_own(jobs, own->job);
+    if (!task_check(own->work.task, error))
+        return false;
     own->job->record.state = JOB_RUNNING;
     own->job->record.started_us = g_get_real_time();
     record(own);
@@ -241,6 +243,6 @@ void job_stop(Jobs *jobs, Job *job)
     if (job->own)
         task_cancel(job->own->work.task);
     else
-        file_save(path, "", 0, &ignored);
+        file_close(file_open(path, O_WRONLY | O_CREAT, &ignored));
     pthread_cond_broadcast(&jobs->changed);
 }

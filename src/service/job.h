@@ -29,8 +29,8 @@ typedef struct {
 /* Takes the view. Unless `nowait`, it waits and fails as the job does. Any failure is noted in errors.log. */
 bool job_run(CuboidfsRequest *request, View *view, const JobOrder *order, Error *error);
 
-/* Stops a job of any engine, and gives it a few seconds to end. */
-void job_cancel(Jobs *jobs, int64_t id);
+/* Stops jobs of any engine, in this order, and gives them a few seconds to end. */
+void jobs_cancel(Jobs *jobs, const int64_t *ids, size_t count);
 
 /* Copies of the records, of every engine's jobs, oldest first: a GArray of JobRecord. `cube` may be NULL for all. */
 GArray *jobs_list(Jobs *jobs, const char *cube);

@@ -45,10 +45,9 @@ static const char *find_objection(const Jobs *jobs, const Job *job, bool is_seiz
 {
     const JobRecord *record = &job->record;
     const JobKind *kind = job_kind(record->verb);
-    bool has_others = presence_has_others(jobs->store);
     /* Nobody can tell whether an order is still wanted that was left before any live engine's time. */
-    bool is_wanted = job->may_resume || (job_is_on_offer(record) && has_others);
-    if (!kind || !is_wanted || (jobs->store->options.read_only && !has_others) ||
+    bool is_wanted = job->may_resume || (job_is_on_offer(record) && presence_has_others(jobs->store));
+    if (!kind || !is_wanted || (jobs->store->options.read_only && !presence_has_others(jobs->store)) ||
         job_has_file(jobs->store, record->id, "cancel"))
         return "its engine ended before the job did; run it again";
     /* That engine might finish it at this very moment, and its user go on to add rows. */

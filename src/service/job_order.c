@@ -98,14 +98,18 @@ static bool follow(const CuboidfsRequest *request, Jobs *jobs, Job *job, Error *
     return true;
 }
 
-/* The job must be held, or it might be pruned meanwhile. */
-static void stop_and_wait(Jobs *jobs, Job *job)
+/* All are told before any is waited for, so that none starts in another's place. They must be held. */
+static void stop_and_wait(Jobs *jobs, Job *const *held, size_t count)
 {
     int64_t until_us = g_get_monotonic_time() + (jobs->store->cancelling_since_us ? LAST_WAIT_US : CANCEL_WAIT_US);
-    job_stop(jobs, job);
-    while (!job_is_over(&job->record) && g_get_monotonic_time() < until_us) {
-        condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + POLL_US);
-        jobs_load(jobs);
+    for (size_t i = 0; i < count; i++)
+        job_stop(jobs, held[i]);
+    for (size_t i = 0; i < count; i++) {
+        while (!job_is_over(&held[i]->record) && g_get_monotonic_time() < until_us) {
+            condition_wait_until(&jobs->changed, &jobs->lock, g_get_monotonic_time() + POLL_US);
+            if (!held[i]->own)
+                jobs_load(jobs);
+        }
     }
 }
 
@@ -124,7 +128,7 @@ static bool wait_for_end(const CuboidfsRequest *request, Jobs *jobs, Job *job, E
     job->holders++;
     bool is_wanted = follow(request, jobs, job, error);
     if (!is_wanted)
-        stop_and_wait(jobs, job);
+        stop_and_wait(jobs, &job, 1);
     job->holders--;
     job->failure = NULL;
     if (job->record.state == JOB_DONE)
@@ -167,13 +171,17 @@ bool job_run(CuboidfsRequest *request, View *view, const JobOrder *order, Error 
     return is_done;
 }
 
-void job_cancel(Jobs *jobs, int64_t id)
+void jobs_cancel(Jobs *jobs, const int64_t *ids, size_t count)
 {
+    g_autofree Job **held = g_new(Job *, count);
+    size_t held_count = 0;
     LOCK_SCOPE(&jobs->lock);
-    Job *job = jobs_find_unfinished(jobs, NULL, id);
-    if (!job)
-        return;
-    job->holders++;
-    stop_and_wait(jobs, job);
-    job->holders--;
+    for (size_t i = 0; i < count; i++) {
+        held[held_count] = jobs_find_unfinished(jobs, NULL, ids[i]);
+        if (held[held_count])
+            held[held_count++]->holders++;
+    }
+    stop_and_wait(jobs, held, held_count);
+    for (size_t i = 0; i < held_count; i++)
+        held[i]->holders--;
 }
