@@ -70,7 +70,7 @@ static bool run_right(const Apply *apply, const Rows *keys, size_t row, Arena *s
 static bool note_keys(void *keys, const Vector *columns, size_t count, Error *error)
 {
     uint32_t numbers[BATCH_ROWS];
-    return key_set_add(keys, columns, count, numbers, error);
+    return key_set_add(keys, columns, NULL, count, numbers, error);
 }
 
 static bool apply_run(Plan *plan, Sink sink, Error *error)

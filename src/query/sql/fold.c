@@ -163,24 +163,19 @@ bool folding_value(Folding *folding, const uint32_t *rows, size_t count, Value *
     return true;
 }
 
-bool fold_make_column(Arena *arena, Type type, size_t count, Vector *column, Error *error)
+bool fold_make_column(Arena *arena, Vector *column, bool has_nulls, size_t count, Error *error)
 {
-    *column = (Vector){.type = type, .wide = type_is_exact(type)};
-    column->data = arena_try_alloc(arena, count * vector_item_bytes(column), error);
-    column->nulls = column->data ? arena_try_alloc(arena, count, error) : NULL;
-    return column->nulls;
+    size_t value_bytes = count * vector_item_bytes(column);
+    column->data = arena_try_alloc(arena, value_bytes + count * has_nulls, error);
+    column->nulls = column->data && has_nulls ? (uint8_t *)column->data + value_bytes : NULL;
+    return column->data;
 }
 
 bool fold_send(const Rows *rows, const Vector *extra, size_t extra_count, size_t row_count, Sink sink, Error *error)
 {
-    g_autofree Vector *columns = g_new(Vector, rows->column_count + extra_count);
-    for (size_t first = 0; first < row_count; first += BATCH_ROWS) {
-        for (size_t i = 0; i < rows->column_count + extra_count; i++)
-            columns[i] =
-                vector_from(i < rows->column_count ? &rows->columns[i] : &extra[i - rows->column_count], first);
-        if (!task_check(rows->task, error) ||
-            !sink.take(sink.context, columns, MIN(BATCH_ROWS, row_count - first), error))
-            return false;
-    }
-    return true;
+    size_t count = rows->column_count + extra_count;
+    g_autofree Vector *columns = g_new(Vector, count);
+    for (size_t i = 0; i < count; i++)
+        columns[i] = i < rows->column_count ? rows->columns[i] : extra[i - rows->column_count];
+    return rows_send(&(Rows){columns, count, row_count, .task = rows->task}, NULL, row_count, sink, error);
 }

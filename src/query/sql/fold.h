@@ -39,7 +39,7 @@ Ranking *ranking_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
 const uint32_t *ranking_order(const Ranking *ranking);
 bool ranking_value(Ranking *ranking, const uint32_t *rows, size_t count, Value *value, Error *error);
 
-/* Room in the arena for `count` values of any size, NULLs included. */
-bool fold_make_column(Arena *arena, Type type, size_t count, Vector *column, Error *error);
+/* Room in the arena for `count` values of the column, whose type and width are set. */
+bool fold_make_column(Arena *arena, Vector *column, bool has_nulls, size_t count, Error *error);
 /* Gives the sink each row of `rows`, followed by the same row of the `extra` columns. */
 bool fold_send(const Rows *rows, const Vector *extra, size_t extra_count, size_t row_count, Sink sink, Error *error);

@@ -83,12 +83,35 @@ static ExprList complete_side(Arena *arena, const Node *node, Demand *side, cons
     return layout;
 }
 
-static Plan *join_to(Plan *left, const Node *node, Demand side, Match match, Error *error)
+/* A rough bound on a node's rows. Also tells whether they are of a kind that is held in memory anyway. */
+static double guess_rows(const Node *node, bool *is_held)
+{
+    double rows = node->input ? guess_rows(node->input, is_held) : 1;
+    for (size_t i = 0; i < node->branch_count; i++)
+        rows += guess_rows(node->branches[i].node, &(bool){false});
+    if (node->kind == NODE_SCAN)
+        rows = (double)relation_row_count(node->lookup ? &node->lookup->relation : &node->cube->flat);
+    if (node->kind != NODE_DEFINE && node->kind != NODE_FILTER)
+        *is_held = node->kind == NODE_GROUP || node->kind == NODE_ORDER || node->lookup;
+    if (node->kind == NODE_GROUP && node->key_count == 0)
+        return 1;
+    return node->kind == NODE_FILTER ? rows / 4 : MIN(rows, (double)node->limit);
+}
+
+/* The right side is held in memory, so it should be the smaller. */
+static bool should_swap(const Node *node)
+{
+    bool is_held = false;
+    return node->mode == MATCH_INNER && !node->parameters.count &&
+           2 * guess_rows(node->input, &is_held) < guess_rows(node->right, &(bool){false}) && is_held;
+}
+
+static Plan *join_to(Plan *left, const Node *node, Demand side, Match match, bool swaps, Error *error)
 {
     if (node->parameters.count)
         return plan_apply(left, node, side, match, error);
     Plan *right = realize(left->query, node->right, side, error);
-    return right ? plan_join(left, right, match) : NULL;
+    return right ? plan_join(swaps ? right : left, swaps ? left : right, match) : NULL;
 }
 
 Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error)
@@ -105,7 +128,9 @@ Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error)
         return NULL;
     needs[0] = node->mode == MATCH_MARK ? (Demand){0} : (Demand){demand.filter, demand.outputs, false};
     side = (Demand){list_conjunction(arena, split.right_terms), split.right_keys, node->mode == MATCH_MARK};
-    layout = list_join(arena, layout, complete_side(arena, node->right, &side, needs));
+    ExprList added = complete_side(arena, node->right, &side, needs);
+    bool swaps = should_swap(node);
+    layout = list_join(arena, swaps ? added : layout, swaps ? layout : added);
 
     Match match = {node->mode, split.left_keys.count, split.nulls_match,
                    layout_apply(arena, layout, needs[1].filter, error)};
@@ -115,5 +140,5 @@ Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error)
         layout.count = left->column_count + 1;
         layout.items[left->column_count] = node_variable(arena, node, 0, (Type){TYPE_BOOL, 0});
     }
-    return demand_meet(join_to(left, node, side, match, error), layout, demand, error);
+    return demand_meet(join_to(left, node, side, match, swaps, error), layout, demand, error);
 }

@@ -145,7 +145,7 @@ static bool round_take(void *context, const Vector *columns, size_t count, Error
         return rows_append(round->rows, columns, count, error);
     uint32_t numbers[BATCH_ROWS];
     size_t next = key_set_rows(round->seen)->count, kept = 0;
-    if (!key_set_add(round->seen, columns, count, numbers, error))
+    if (!key_set_add(round->seen, columns, NULL, count, numbers, error))
         return false;
     while (next < key_set_rows(round->seen)->count)
         numbers[kept++] = (uint32_t)next++;

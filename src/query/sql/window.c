@@ -1,7 +1,10 @@
-/* Window functions. A "place" is a row's position once the rows are sorted for one call. */
+/* The window operator. It holds its input, and sorts it once for each run of calls that order it alike. */
+#include "query/sql/window.h"
+
 #include "query/sql/fold.h"
 #include "query/sql/keys.h"
-#include "query/sql/operators.h"
+
+enum { STEP_ROWS = 1 << 16 };
 
 typedef struct {
     Plan plan;
@@ -11,285 +14,49 @@ typedef struct {
 } WindowPlan;
 
 typedef struct {
-    size_t start, end; /* the end is excluded */
-} Span;
-
-/* A running aggregate of a frame that moves forward, in constant time for each place: it is the stored value from the
- * frame's start to the pivot, combined with the running value from there to its end. */
-typedef struct {
-    Span frame;
-    size_t pivot;
-    Value *to_pivot; /* by place */
-    Value from_pivot;
-} Slider;
-
-typedef struct {
-    const WindowCall *call;
     Task *task;
-    const Vector *columns; /* the call's own run of them, by place; those of the partition are missing */
-    const Vector *operands;
-    const int64_t *partitions;        /* a number for each place */
-    uint32_t *valued, *valued_before; /* with IGNORE NULLS: the places that have a value; how many lie before each */
+    const Vector *from;
+    Vector *to;
+    Sorted sorted;
+} Gathering;
 
-    Span partition;
-    uint32_t *peer_starts; /* the first place of each group of peers in the partition, and then its end */
-    size_t peer_count, peers;
-
-    Slider slider;
-    Folding *folding;
-    uint32_t *places; /* 0, 1, 2, ... */
-    Value last_value; /* of the folding, over `slider.frame` */
-} Pass;
-
-static bool needs_peers(const WindowCall *call)
+static bool gather_step(void *context, size_t step, unsigned worker G_GNUC_UNUSED, Error *error)
 {
-    if (call->function >= WINDOW_RANK && call->function <= WINDOW_CUME_DIST)
-        return true;
-    return (call->function == WINDOW_AGGREGATE || call->function >= WINDOW_FIRST_VALUE) && call->unit != FRAME_ROWS;
-}
-
-/* The first place whose ordering is not before `bound`, or with `is_end` the first that is after it. */
-static size_t search_range(const Pass *pass, const Vector *bound, size_t place, bool is_end)
-{
-    SortKey key = pass->call->keys[pass->call->partition_count];
-    key.column = 0;
-    Span span = pass->partition;
-    while (span.start < span.end) {
-        size_t middle = (span.start + span.end) / 2;
-        if (rows_compare(&pass->columns[pass->call->key_count], middle, bound, place, &key, 1) < is_end)
-            span.start = middle + 1;
-        else
-            span.end = middle;
+    const Gathering *gathering = context;
+    g_autoptr(Arena) scratch = arena_new(gathering->task);
+    size_t end = MIN((step + 1) * STEP_ROWS, gathering->sorted.count);
+    for (size_t first = step * STEP_ROWS; first < end; first += BATCH_ROWS) {
+        size_t count = MIN(end - first, BATCH_ROWS);
+        arena_reset(scratch);
+        Vector part = vector_gather(scratch, gathering->from, gathering->sorted.rows + first, count);
+        Vector to = vector_from(gathering->to, first);
+        memcpy(to.data, part.data, count * vector_item_bytes(&to));
+        if (to.nulls)
+            memcpy(to.nulls, part.nulls, count);
     }
-    return span.start;
+    return task_check(gathering->task, error);
 }
 
-static size_t frame_end(const Pass *pass, size_t place, bool is_end)
+static bool gather_by_place(Arena *arena, const Vector *column, Sorted sorted, Vector *result, Error *error)
 {
-    const WindowCall *call = pass->call;
-    FrameReach reach = is_end ? call->end : call->start;
-    int64_t offset = (is_end ? call->end_offset : call->start_offset) + is_end;
-    if (reach == FRAME_UNBOUNDED)
-        return is_end ? pass->partition.end : pass->partition.start;
-    if (call->unit == FRAME_ROWS)
-        return (size_t)CLAMP((int64_t)place + offset, (int64_t)pass->partition.start, (int64_t)pass->partition.end);
-    if (call->unit == FRAME_RANGE && reach != FRAME_CURRENT)
-        return search_range(pass, &pass->columns[call->key_count + 1 + is_end], place, is_end);
-    return pass->peer_starts[CLAMP((int64_t)pass->peers + offset, 0, (int64_t)pass->peer_count)];
+    Gathering gathering = {arena_task(arena), column, result, sorted};
+    *result = *column;
+    return fold_make_column(arena, result, column->nulls, sorted.count, error) &&
+           task_parallel(gathering.task, (sorted.count + STEP_ROWS - 1) / STEP_ROWS, gather_step, &gathering, error);
 }
 
-static Span frame_at(const Pass *pass, size_t place)
+/* Each input column is gathered once for a sorting, into `by_place`. */
+static bool compute_call(const WindowCall *call, const Rows *rows, Sorted sorted, Arena *scratch, Vector *by_place,
+                         Vector *results, Error *error)
 {
-    size_t start = frame_end(pass, place, false);
-    size_t end = frame_end(pass, place, true);
-    return (Span){start, MAX(start, end)};
-}
-
-static bool slide(Pass *pass, Span frame, Value *value, Error *error)
-{
-    const Expr *aggregate = pass->call->aggregate;
-    Slider *slider = &pass->slider;
-    if (frame.start < slider->frame.start || frame.start > slider->pivot || frame.end < slider->frame.end) {
-        slider->pivot = slider->frame.end = frame.end;
-        *value = slider->from_pivot = fold_empty(aggregate);
-        for (size_t place = frame.end; place-- > frame.start;) {
-            if (!fold_combine(aggregate, value, fold_one(aggregate, pass->operands, place), error))
-                return false;
-            slider->to_pivot[place] = *value;
-        }
-    }
-    for (size_t place = slider->frame.end; place < frame.end; place++) {
-        if (!fold_combine(aggregate, &slider->from_pivot, fold_one(aggregate, pass->operands, place), error))
-            return false;
-    }
-    slider->frame = frame;
-    *value = slider->from_pivot;
-    return frame.start == slider->pivot || fold_combine(aggregate, value, slider->to_pivot[frame.start], error);
-}
-
-static bool aggregate_frame(Pass *pass, size_t place, Value *value, Error *error)
-{
-    Span frame = frame_at(pass, place);
-    if (!pass->folding)
-        return slide(pass, frame, value, error);
-    bool is_new = place == 0 || frame.start != pass->slider.frame.start || frame.end != pass->slider.frame.end;
-    if (is_new &&
-        !folding_value(pass->folding, pass->places + frame.start, frame.end - frame.start, &pass->last_value, error))
-        return false;
-    pass->slider.frame = frame;
-    *value = pass->last_value;
-    return true;
-}
-
-/* The larger tiles come first. */
-static int64_t tile_of(int64_t index, int64_t size, int64_t tiles)
-{
-    int64_t small = size / tiles;
-    int64_t in_large = size % tiles * (small + 1);
-    return 1 + (index < in_large ? index / (small + 1) : size % tiles + (index - in_large) / small);
-}
-
-/* Reads the nth place from `start` on or, if n is negative, before it; but only inside the span. */
-static void read_place(const Pass *pass, Span span, size_t start, int64_t n, Value *value)
-{
-    const uint32_t *before = pass->valued_before;
-    if (before)
-        span = (Span){before[span.start], before[span.end]};
-    int64_t index = (int64_t)(before ? before[start] : start) + n - (n > 0);
-    if (index >= (int64_t)span.start && index < (int64_t)span.end)
-        *value = vector_get(pass->operands, before ? pass->valued[index] : (size_t)index);
-}
-
-/* The functions that take a count, for which NULL gives NULL. */
-static bool counted_value(const Pass *pass, size_t place, Value *value, Error *error)
-{
-    WindowFunction function = pass->call->function;
-    Span partition = pass->partition;
-    Value operand = vector_get(&pass->operands[function != WINDOW_NTILE], place);
-    int64_t count = (int64_t)CLAMP(operand.integer, -INT64_C(0xFFFFFFFF), INT64_C(0xFFFFFFFF));
-    if (operand.is_null)
-        return true;
-    if (function == WINDOW_LAG || function == WINDOW_LEAD) {
-        int64_t ahead = function == WINDOW_LAG ? -count : count;
-        *value = vector_get(&pass->operands[ahead ? 2 : 0], place);
-        if (ahead)
-            read_place(pass, partition, place + (ahead > 0), ahead, value);
-    } else if (count < 1) {
-        return error_set(error, ERROR_INVALID, "ntile and nth_value need a number above 0");
-    } else if (function == WINDOW_NTILE) {
-        value->is_null = false;
-        value->integer = tile_of((int64_t)(place - partition.start), (int64_t)(partition.end - partition.start), count);
-    } else {
-        Span frame = frame_at(pass, place);
-        read_place(pass, frame, frame.start, count, value);
-    }
-    return true;
-}
-
-static bool value_at(Pass *pass, size_t place, Value *value, Error *error)
-{
-    const WindowCall *call = pass->call;
-    size_t size = pass->partition.end - pass->partition.start;
-    size_t before = pass->peer_starts[pass->peers] - pass->partition.start;
-    *value = (Value){.type = call->type, .is_null = call->function >= WINDOW_NTILE};
-    switch (call->function) {
-    case WINDOW_AGGREGATE:
-        return aggregate_frame(pass, place, value, error);
-    case WINDOW_ROW_NUMBER:
-        value->integer = place - pass->partition.start + 1;
-        return true;
-    case WINDOW_RANK:
-    case WINDOW_DENSE_RANK:
-        value->integer = (call->function == WINDOW_RANK ? before : pass->peers) + 1;
-        return true;
-    case WINDOW_PERCENT_RANK:
-        value->real = before ? (double)before / (double)(size - 1) : 0;
-        return true;
-    case WINDOW_CUME_DIST:
-        value->real = (double)(pass->peer_starts[pass->peers + 1] - pass->partition.start) / (double)size;
-        return true;
-    case WINDOW_FIRST_VALUE:
-    case WINDOW_LAST_VALUE: {
-        Span frame = frame_at(pass, place);
-        bool is_first = call->function == WINDOW_FIRST_VALUE;
-        read_place(pass, frame, is_first ? frame.start : frame.end, is_first ? 1 : -1, value);
-        return true;
-    }
-    default:
-        return counted_value(pass, place, value, error);
-    }
-}
-
-static bool check_now_and_then(const Pass *pass, size_t place, Error *error)
-{
-    return place % BATCH_ROWS || task_check(pass->task, error);
-}
-
-static bool enter_partition(Pass *pass, size_t row_count, Error *error)
-{
-    const WindowCall *call = pass->call;
-    size_t start = pass->partition.end;
-    size_t key_count = needs_peers(call) ? call->key_count - call->partition_count : 0;
-    size_t place = start + 1;
-    pass->peer_starts[0] = (uint32_t)start;
-    pass->peer_count = 1;
-    for (; place < row_count && pass->partitions[place] == pass->partitions[start]; place++) {
-        if (key_count &&
-            rows_compare(pass->columns, place - 1, pass->columns, place, call->keys + call->partition_count, key_count))
-            pass->peer_starts[pass->peer_count++] = (uint32_t)place;
-        if (!check_now_and_then(pass, place, error))
-            return false;
-    }
-    pass->peer_starts[pass->peer_count] = (uint32_t)place;
-    pass->partition = (Span){start, place};
-    pass->peers = 0;
-    return true;
-}
-
-static bool start_aggregate(Pass *pass, const Rows *rows, Arena *scratch, Error *error)
-{
-    const Expr *aggregate = pass->call->aggregate;
-    if (fold_is_running(aggregate)) {
-        pass->slider.from_pivot = fold_empty(aggregate);
-        pass->slider.to_pivot = arena_try_alloc(scratch, rows->count * sizeof(Value), error);
-        return pass->slider.to_pivot;
-    }
-    pass->places = arena_try_alloc(scratch, rows->count * sizeof *pass->places, error);
-    for (uint32_t place = 0; pass->places && place < rows->count; place++)
-        pass->places[place] = place;
-    pass->folding =
-        pass->places ? folding_new(rows->task, rows->arena, aggregate, pass->operands, rows->count, error) : NULL;
-    return pass->folding;
-}
-
-static bool list_valued(Pass *pass, size_t row_count, Arena *scratch, Error *error)
-{
-    pass->valued = arena_try_alloc(scratch, (2 * row_count + 1) * sizeof(uint32_t), error);
-    if (!pass->valued)
-        return false;
-    pass->valued_before = pass->valued + row_count;
-    pass->valued_before[0] = 0;
-    for (size_t place = 0; place < row_count; place++) {
-        pass->valued[pass->valued_before[place]] = (uint32_t)place;
-        pass->valued_before[place + 1] = pass->valued_before[place] + !vector_is_null(pass->operands, place);
-    }
-    return true;
-}
-
-/* The rows by partition, in any order of partitions, and then by a call's ordering. */
-typedef struct {
-    uint32_t *rows; /* at each place */
-    Vector partitions;
-} Sorted;
-
-static bool compute_call(const WindowCall *call, const Rows *rows, Sorted sorted, Vector *results, Error *error)
-{
-    g_autoptr(Arena) scratch = arena_new(rows->task);
     Vector *columns = ARENA_NEW(scratch, Vector, call->column_count);
-    for (size_t i = needs_peers(call) ? call->partition_count : call->key_count; i < call->column_count; i++) {
-        columns[i] = vector_gather(scratch, &rows->columns[call->columns[i]], sorted.rows, rows->count);
-        if (!task_check(rows->task, error))
+    for (size_t i = window_needs_peers(call) ? call->partition_count : call->key_count; i < call->column_count; i++) {
+        Vector *gathered = &by_place[call->columns[i]];
+        if (!gathered->data && !gather_by_place(scratch, &rows->columns[call->columns[i]], sorted, gathered, error))
             return false;
+        columns[i] = *gathered;
     }
-    Pass pass = {call, rows->task, columns, columns + call->first_operand, .partitions = sorted.partitions.integers};
-    pass.peer_starts = arena_try_alloc(scratch, (rows->count + 1) * sizeof(uint32_t), error);
-    if (!pass.peer_starts || !fold_make_column(rows->arena, call->type, rows->count, results, error) ||
-        (call->function == WINDOW_AGGREGATE && !start_aggregate(&pass, rows, scratch, error)) ||
-        (call->ignores_nulls && call->function >= WINDOW_LAG && !list_valued(&pass, rows->count, scratch, error)))
-        return false;
-    for (size_t place = 0; place < rows->count; place++) {
-        if (place == pass.partition.end && !enter_partition(&pass, rows->count, error))
-            return false;
-        pass.peers += place == pass.peer_starts[pass.peers + 1];
-        size_t later = sorted.rows[MIN(place + PREFETCH_ROWS, rows->count - 1)];
-        __builtin_prefetch((char *)results->data + later * vector_item_bytes(results));
-        __builtin_prefetch(results->nulls + later);
-        Value value;
-        if (!check_now_and_then(&pass, place, error) || !value_at(&pass, place, &value, error))
-            return false;
-        vector_set(results, sorted.rows[place], value);
-    }
-    return true;
+    return window_compute(call, rows, columns, sorted, results, error);
 }
 
 static bool sorts_alike(const WindowCall *a, const WindowCall *b)
@@ -301,46 +68,47 @@ static bool sorts_alike(const WindowCall *a, const WindowCall *b)
     return is_alike;
 }
 
-/* Numbers sort much faster than the keys that they stand for. */
-static bool number_partitions(const WindowCall *call, const Rows *rows, Arena *scratch, int64_t *results, Error *error)
+/* Numbers sort much faster than the keys that they stand for. A lone column of whole numbers is its own. */
+static bool number_partitions(const Rows *keys, Arena *arena, Vector *numbers, Error *error)
 {
-    PlanColumn *described = ARENA_NEW(scratch, PlanColumn, call->partition_count);
-    Vector *keys = ARENA_ARRAY(scratch, Vector, call->partition_count);
-    uint32_t *numbers = ARENA_ARRAY(scratch, uint32_t, BATCH_ROWS);
-    for (size_t i = 0; i < call->partition_count; i++)
-        described[i].type = rows->columns[call->columns[i]].type;
-    g_autoptr(KeySet) set = key_set_new(rows->task, described, call->partition_count);
-    for (size_t first = 0; first < rows->count; first += BATCH_ROWS) {
-        size_t count = MIN(BATCH_ROWS, rows->count - first);
-        for (size_t i = 0; i < call->partition_count; i++)
-            keys[i] = vector_from(&rows->columns[call->columns[i]], first);
-        if (!key_set_add(set, keys, count, numbers, error))
+    *numbers = keys->columns[0];
+    if (keys->column_count == 1 && vector_item_bytes(numbers) == 8 && numbers->type.kind != TYPE_FLOAT &&
+        !numbers->nulls)
+        return true;
+    g_autoptr(Arena) scratch = arena_new(keys->task);
+    const KeyIndex *index = key_index_new(scratch, keys, error);
+    *numbers = (Vector){.type = {TYPE_INT, 0}};
+    if (!index || !fold_make_column(arena, numbers, false, keys->count, error))
+        return false;
+    const uint32_t *firsts = key_index_firsts(index);
+    for (size_t row = 0; row < keys->count; row++) {
+        numbers->integers[row] = firsts[row];
+        if (!task_check_at(keys->task, row, error))
             return false;
-        for (size_t row = 0; row < count; row++)
-            results[first + row] = numbers[row];
     }
     return true;
 }
 
 static bool sort_for(const WindowCall *call, const Rows *rows, Arena *scratch, Sorted *sorted, Error *error)
 {
-    size_t key_count = 1 + call->key_count - call->partition_count;
-    Rows view = *rows;
-    view.columns = ARENA_ARRAY(scratch, Vector, key_count);
-    SortKey *keys = ARENA_NEW(scratch, SortKey, key_count);
-    view.columns[0] =
-        (Vector){.type = {TYPE_INT, 0}, .data = arena_try_alloc(scratch, rows->count * sizeof(int64_t), error)};
-    for (size_t i = 1; i < key_count; i++) {
-        keys[i] = call->keys[call->partition_count + i - 1];
-        view.columns[i] = rows->columns[call->columns[keys[i].column]];
-        keys[i].column = i;
-    }
-    if (!view.columns[0].data || !number_partitions(call, rows, scratch, view.columns[0].integers, error))
+    Rows view = {ARENA_ARRAY(scratch, Vector, call->key_count), call->partition_count, rows->count, .task = rows->task};
+    for (size_t i = 0; i < call->key_count; i++)
+        view.columns[i] = rows->columns[call->columns[i]];
+    /* The partitions' numbers take the place of their last column. */
+    size_t first = MAX(call->partition_count, 1) - 1;
+    Vector numbers = {0};
+    if (call->partition_count && !number_partitions(&view, scratch, &numbers, error))
         return false;
-    sorted->rows = arena_own(scratch, rows_sort(&view, keys, key_count, PLAN_ALL_ROWS, error), memory_free);
-    if (sorted->rows)
-        sorted->partitions = vector_gather(scratch, &view.columns[0], sorted->rows, rows->count);
-    return sorted->rows && task_check(rows->task, error);
+    if (call->partition_count)
+        view.columns[first] = numbers;
+    view.column_count = call->key_count;
+    uint32_t *order = rows_sort(&view, call->keys + first, call->key_count - first, PLAN_ALL_ROWS, error);
+    *sorted = (Sorted){rows->count, arena_own(scratch, order, memory_free), NULL};
+    Vector partitions = {0};
+    if (!order || (call->partition_count && !gather_by_place(scratch, &numbers, *sorted, &partitions, error)))
+        return false;
+    sorted->partitions = partitions.integers;
+    return true;
 }
 
 static bool window_run(Plan *base, Sink sink, Error *error)
@@ -349,17 +117,17 @@ static bool window_run(Plan *base, Sink sink, Error *error)
     g_autoptr(Rows) rows = rows_collect(plan->input, error);
     if (!rows || rows->count == 0)
         return rows;
-    g_autoptr(Arena) scratch = arena_new(rows->task);
     Vector *results = ARENA_ARRAY(rows->arena, Vector, plan->count);
-    Sorted sorted = {0};
-    for (size_t i = 0; i < plan->count; i++) {
-        if (i == 0 || !sorts_alike(&plan->calls[i - 1], &plan->calls[i])) {
-            arena_reset(scratch);
-            if (!sort_for(&plan->calls[i], rows, scratch, &sorted, error))
+    for (size_t first = 0, i = 0; first < plan->count; first = i) {
+        g_autoptr(Arena) scratch = arena_new(rows->task);
+        Vector *by_place = ARENA_NEW(scratch, Vector, rows->column_count);
+        Sorted sorted;
+        if (!sort_for(&plan->calls[first], rows, scratch, &sorted, error))
+            return false;
+        for (; i < plan->count && sorts_alike(&plan->calls[first], &plan->calls[i]); i++) {
+            if (!compute_call(&plan->calls[i], rows, sorted, scratch, by_place, &results[i], error))
                 return false;
         }
-        if (!compute_call(&plan->calls[i], rows, sorted, &results[i], error))
-            return false;
     }
     return fold_send(rows, results, plan->count, rows->count, sink, error);
 }
