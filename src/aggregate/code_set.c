@@ -63,7 +63,7 @@ static void append(CodeSet *set, CodeRange range)
         set->ranges[set->count++] = range;
 }
 
-static CodeSet unite(CodeRange *ranges, size_t count)
+CodeSet code_set_of_ranges(CodeRange *ranges, size_t count)
 {
     CodeSet set = {.ranges = ranges};
     if (count > 1)
@@ -107,7 +107,7 @@ static bool equal_to_any(Arena *arena, const Operand *operand, const Expr *const
         if (exists)
             ranges[found++] = (CodeRange){code, code};
     }
-    *set = unite(ranges, found);
+    *set = code_set_of_ranges(ranges, found);
     return true;
 }
 
@@ -188,7 +188,7 @@ static bool connected(Arena *arena, const Operand *operand, const Expr *call, Ou
         for (size_t j = 0; j < part.set.count; j++)
             ARENA_PUSH(arena, ranges, count, part.set.ranges[j]);
     }
-    *outcome = (Outcome){unite(ranges, count), for_null};
+    *outcome = (Outcome){code_set_of_ranges(ranges, count), for_null};
     if (call->op != OP_OR)
         *outcome = negate(arena, *outcome);
     return true;

@@ -15,6 +15,8 @@ typedef struct {
 } CodeSet;
 
 CodeSet code_set_of_range(Arena *arena, int64_t low, int64_t high);
+/* They may overlap and come in any order. The set keeps the array. */
+CodeSet code_set_of_ranges(CodeRange *ranges, size_t count);
 CodeSet code_set_intersect(Arena *arena, CodeSet a, CodeSet b);
 
 /* For comparisons of `operand`, the tree's only column, with constants, under AND, OR and NOT. False for any

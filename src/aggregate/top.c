@@ -2,10 +2,11 @@
 
 #include "aggregate/term.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* A longer list of leaders would cost more than it saves. */
-enum { LEADERS_MAX = 1 << 16 };
+enum { LEADERS_MAX = 1 << 16, CANDIDATES_MAX = 1 << 14 };
 
 /* The highest scores so far, as a heap with the lowest first. */
 typedef struct {
@@ -164,6 +165,14 @@ static bool find_leaders(const Search *search, Leaders *leaders, Error *error)
     return true;
 }
 
+static bool search_leaders(Search *search, Leaders *leaders, Error *error)
+{
+    Arena *arena = search->pass->operands.arena;
+    search->prospects = ARENA_ARRAY(arena, Prospect, search->pass->route.count);
+    *leaders = (Leaders){ARENA_ARRAY(arena, int64_t, search->top->count), 0, search->top->count};
+    return judge_blocks(search, error) && find_leaders(search, leaders, error);
+}
+
 static void keep_promising(Route *route, const Prospect *prospects, int64_t least_score)
 {
     Route all = *route;
@@ -183,9 +192,9 @@ bool top_narrow_pass(Pass *pass, const Top *top, Operand *value, Error *error)
     Operands *operands = &pass->operands;
     if (!can_rank(value) || !is_worthwhile(top, pass->route.row_count))
         return true;
-    Search search = {pass, top, value, .prospects = ARENA_ARRAY(operands->arena, Prospect, pass->route.count)};
-    Leaders leaders = {ARENA_ARRAY(operands->arena, int64_t, top->count), 0, top->count};
-    if (!judge_blocks(&search, error) || !find_leaders(&search, &leaders, error))
+    Search search = {pass, top, .value = value};
+    Leaders leaders;
+    if (!search_leaders(&search, &leaders, error))
         return false;
     if (!is_full(&leaders))
         return true;
@@ -203,13 +212,142 @@ bool top_narrow_pass(Pass *pass, const Top *top, Operand *value, Error *error)
     return true;
 }
 
+/* A group may have a row in each run. Its sum can reach that of the last leader only if one of those rows reaches its
+ * run's part of that sum. So the keys of such rows are the candidates, and the scan reads just them, in every run. */
+typedef struct {
+    Pass *pass;
+    const Plan *plan;
+    Operand *value;
+    CodeSet *codes; /* for each key that is stored, in no order */
+    size_t count;
+} Candidates;
+
+static Route route_of_run(const Pass *pass, const Table *run)
+{
+    Route route = {.visits = ARENA_ARRAY(pass->operands.arena, Visit, pass->route.count)};
+    for (size_t i = 0; i < pass->route.count; i++)
+        if (pass->route.visits[i].table == run)
+            route_keep(&route, pass->route.visits[i]);
+    return route;
+}
+
+/* A sum that enough groups are sure to reach, by their rows in the first run; 0 if there is none. */
+static bool find_least_sum(const Candidates *candidates, double *least, Error *error)
+{
+    const Relation *relation = candidates->pass->operands.relation;
+    Pass first = *candidates->pass;
+    first.route = route_of_run(candidates->pass, relation->runs[0]);
+    Search search = {&first, &candidates->plan->grouping->top, .value = candidates->value};
+    Leaders leaders;
+    if (!search_leaders(&search, &leaders, error))
+        return false;
+    Int128 sum = is_full(&leaders) ? leaders.scores[0] : 0;
+    for (size_t i = 1; i < relation->run_count; i++)
+        sum += MIN(table_bounds(relation->runs[i], candidates->value->column).min, 0);
+    *least = (double)sum * (1 - 1e-9);
+    return true;
+}
+
+static bool add_candidates(Candidates *candidates, Frame *frame, int64_t part)
+{
+    const Codes *values = frame_codes(frame, candidates->value);
+    if (!values)
+        return false;
+    uint8_t *mask = arena_alloc(frame->scratch, frame->count);
+    for (size_t row = 0; row < frame->count; row++)
+        mask[row] = values->values[row] >= part;
+    frame = frame_select(frame, mask);
+    candidates->count += frame->count;
+    const Keys *keys = &candidates->plan->keys;
+    for (size_t i = 0; i < keys->count; i++) {
+        if (keys->keys[i].operand->kind != OPERAND_STORED)
+            continue;
+        const Codes *codes = frame_codes(frame, keys->keys[i].operand);
+        CodeSet *set = &candidates->codes[i];
+        if (!codes)
+            return false;
+        for (size_t row = 0; row < frame->count; row++) {
+            set->has_null |= codes->nulls && codes->nulls[row];
+            ARENA_PUSH(candidates->pass->operands.arena, set->ranges, set->count,
+                       (CodeRange){codes->values[row], codes->values[row]});
+        }
+    }
+    return true;
+}
+
+static bool search_run(Candidates *candidates, const Table *run, int64_t part, Error *error)
+{
+    Route route = route_of_run(candidates->pass, run);
+    BlockBounds bounds;
+    if (!table_block_bounds(run, candidates->value->column, &bounds, error))
+        return false;
+    g_autoptr(Arena) scratch = arena_new(candidates->pass->operands.task);
+    for (size_t i = 0; i < route.count && candidates->count <= CANDIDATES_MAX; i++, arena_reset(scratch)) {
+        if (bounds.maxs[route.visits[i].block] < part)
+            continue;
+        Frame *frame = pass_read(candidates->pass, &route.visits[i], scratch, error);
+        if (!frame || !task_check(candidates->pass->operands.task, error) || !add_candidates(candidates, frame, part))
+            return false;
+    }
+    return true;
+}
+
+/* Small runs vary more, so they get more than their share. */
+static double weight_of(const Table *run, const Operand *value)
+{
+    return sqrt(fmax((double)table_bounds(run, value->column).max, 1));
+}
+
+static bool keep_to_candidates(const Candidates *candidates, Error *error)
+{
+    Pass *pass = candidates->pass;
+    const Keys *keys = &candidates->plan->keys;
+    for (size_t i = 0; i < keys->count; i++) {
+        if (keys->keys[i].operand->kind != OPERAND_STORED)
+            continue;
+        CodeSet set = code_set_of_ranges(candidates->codes[i].ranges, candidates->codes[i].count);
+        set.has_null = candidates->codes[i].has_null;
+        filter_add(&pass->operands, &pass->filter, keys->keys[i].operand, set);
+    }
+    if (!filter_route(&pass->operands, &pass->filter, &pass->route, error))
+        return false;
+    pass->operands.row_count = pass->route.row_count;
+    for (size_t i = 0; i < pass->filter.count; i++)
+        if (!test_prepare(&pass->operands, &pass->filter.tests[i], error))
+            return false;
+    return true;
+}
+
+static bool narrow_to_candidates(Pass *pass, const Plan *plan, Operand *value, Error *error)
+{
+    const Relation *relation = pass->operands.relation;
+    Candidates candidates = {pass, plan, value, .codes = ARENA_NEW(pass->operands.arena, CodeSet, plan->keys.count)};
+    double least = 0, weights = 0;
+    if (!find_least_sum(&candidates, &least, error))
+        return false;
+    if (least <= 0)
+        return true;
+    for (size_t i = 0; i < relation->run_count; i++)
+        weights += weight_of(relation->runs[i], value);
+    for (size_t i = 0; i < relation->run_count; i++) {
+        int64_t part = (int64_t)fmax(least * weight_of(relation->runs[i], value) / weights, 1);
+        if (!search_run(&candidates, relation->runs[i], part, error))
+            return false;
+    }
+    return candidates.count > CANDIDATES_MAX || keep_to_candidates(&candidates, error);
+}
+
 bool top_narrow_groups(Pass *pass, const Plan *plan, Error *error)
 {
+    const Top *top = &plan->grouping->top;
     const Term *term = ranking_term(plan, pass->route.row_count);
-    if (!term || !plan->rows_are_groups || !term->reads_states || term->filter || plan->grouping->filter ||
+    if (!term || !plan->rows_seldom_meet || !term->reads_states || term->filter || plan->grouping->filter ||
         (term->input_count > 1 && term->kind != TALLY_FLOAT_SUM))
         return true;
-    return top_narrow_pass(pass, &plan->grouping->top, term->inputs[0], error);
+    if (plan->rows_are_groups)
+        return top_narrow_pass(pass, top, term->inputs[0], error);
+    bool adds_up = term->kind == TALLY_SUM || term->kind == TALLY_COUNT;
+    return !adds_up || !top->descending || narrow_to_candidates(pass, plan, term->inputs[0], error);
 }
 
 bool top_narrow_rows(const Plan *plan, Word *rows, size_t *count, Arena *arena, Error *error)

@@ -6,7 +6,7 @@
 
 /* If `value` is stored, shortens the route, and for a number adds a test of it to the filter. */
 bool top_narrow_pass(Pass *pass, const Top *top, Operand *value, Error *error);
-/* The same for a grouping whose rows are whole groups already. */
+/* The same for a grouping by a rollup's own keys. */
 bool top_narrow_groups(Pass *pass, const Plan *plan, Error *error);
 
 /* Moves the groups that are kept to the front. */

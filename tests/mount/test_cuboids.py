@@ -148,7 +148,7 @@ class Declared(CuboidTest):
 
 
 class Deltas(CuboidTest):
-    """Distinct counts of a cuboid that has several runs, with sets of each kind that can be stored."""
+    """Distinct counts and top rows of a cuboid that has several runs, with sets of each kind that can be stored."""
 
     DEFINITION = """[source]
 path = rows-*.csv
@@ -157,6 +157,7 @@ a
 b
 [measures]
 n = count(*)
+gain = sum(dense - 3000)
 dense = count(distinct dense)
 runs = count(distinct run)
 sparse = count(distinct sparse)
@@ -192,7 +193,8 @@ bucket_key = a
             self.box.run("cuboidfs", "build", "store", "c")
         self.box.run("cuboidfs", "build", "store", "flat")
         self.assertIn("rows read: 6", self.box.run("cuboidfs", "query", "store", "c", "by/a.explain").stdout)
-        for path in "by/a.csv", "by/a,b.csv", "a/1/by/b.csv", "by/b.csv", "total.csv":
+        tops = [f"{pin}sort/-{by}/limit/30/by/a,b.csv" for pin in ("", "a/1/") for by in ("n", "dense", "gain")]
+        for path in "by/a.csv", "by/a,b.csv", "a/1/by/b.csv", "by/b.csv", "total.csv", *tops:
             results = [self.box.run("cuboidfs", "query", "store", cube, path).stdout for cube in ("c", "flat")]
             self.assertTrue(results[0] == results[1], path)
 
