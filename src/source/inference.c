@@ -82,6 +82,17 @@ bool inference_is_stale(const Inference *inference)
     return inference->is_stale;
 }
 
+bool inference_doubts_order(Inference *inference)
+{
+    bool has_doubt = false;
+    pthread_mutex_lock(&inference->mutex);
+    for (const Inferred *column = inference->columns; column < inference->columns + inference->count; column++)
+        has_doubt |=
+            column->doubt == FIT_DOUBT_ORDER && !column->form.date_order && column->form.type.kind != TYPE_TEXT;
+    pthread_mutex_unlock(&inference->mutex);
+    return has_doubt;
+}
+
 Fit inference_fit(Inference *inference, size_t column, CellSetting setting, Slice cell, ColumnForm *form,
                   int64_t *value)
 {

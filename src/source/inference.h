@@ -15,6 +15,8 @@ Inference *inference_new(Arena *arena, const SourceSpec *spec, const SourceColum
 const FormRules *inference_rules(const Inference *inference, size_t column);
 ColumnForm inference_form(Inference *inference, size_t column);
 bool inference_is_stale(const Inference *inference);
+/* Whether some column's dates have yet to show if the day or the month comes first. */
+bool inference_doubts_order(Inference *inference);
 
 /* As form_fit, on the shared form, which is then copied to `form`. */
 Fit inference_fit(Inference *inference, size_t column, CellSetting setting, Slice cell, ColumnForm *form,

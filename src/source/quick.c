@@ -250,15 +250,38 @@ static inline bool read_iso_time(Slice cell, IsoDate *date, SpelledTime *time)
     return true;
 }
 
+/* Likewise, in any other spelling. */
+typedef struct {
+    Slice text;
+    SpelledTime time;
+} SpelledDate;
+
+static inline bool read_spelled_time(Slice cell, DateOrder order, SpelledDate *last, SpelledTime *time)
+{
+    size_t length = last->text.length;
+    /* A digit after it would make another date, and is no start of a clock. */
+    if (length && cell.length >= length && memcmp(cell.data, last->text.data, length) == 0) {
+        *time = last->time;
+        if (spelling_add_clock((Slice){cell.data + length, cell.length - length}, time))
+            return true;
+    }
+    Slice rest = cell;
+    if (!spelling_take_date(&rest, order, time))
+        return false;
+    *last = (SpelledDate){{cell.data, cell.length - rest.length}, *time};
+    return spelling_add_clock(rest, time);
+}
+
 size_t quick_times(const ColumnForm *form, const Slice *cells, size_t count, int64_t *values)
 {
     bool is_date = form->type.kind == TYPE_DATE;
     IsoDate date = {.day_digits = UINT64_MAX};
+    SpelledDate spelled = {0};
     if (!form->has_instants && !form->has_local_times)
         return 0;
     for (size_t i = 0; i < count; i++) {
         SpelledTime time;
-        if (!read_iso_time(cells[i], &date, &time) && !spelling_read_time(cells[i], form->date_order, &time))
+        if (!read_iso_time(cells[i], &date, &time) && !read_spelled_time(cells[i], form->date_order, &spelled, &time))
             return i;
         if (time.has_offset != form->has_instants || time.is_doubtful ||
             (time.order && time.order != form->date_order) || (is_date && time.has_clock))

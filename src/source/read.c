@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-enum { SAMPLE_FILES = 4, SAMPLE_PIECES = 2 };
+enum { SAMPLE_FILES = 4, SAMPLE_PIECES = 2, SAMPLE_SHARE = 4 };
 
 /* A part that is being read. */
 typedef struct {
@@ -178,11 +178,19 @@ static bool read_open_line(Worker *worker, const Job *job, Error *error)
     return scan_index(chunk->arena, &chunk->scan, error) && collect(worker, job, error);
 }
 
+/* A file in order of time may start with twelve days whose dates are ambiguous. Looking further spares a second
+ * reading of it all. */
+static bool has_sampled_enough(const Reading *reading, const Job *job, size_t pieces, uint64_t file_bytes)
+{
+    return reading->kind == READING_SAMPLE && pieces >= SAMPLE_PIECES &&
+           (file_bytes >= job->input->file->bytes / SAMPLE_SHARE || !inference_doubts_order(reading->inference));
+}
+
 static bool read_pieces(Worker *worker, const Job *job, Error *error)
 {
     const Reading *reading = &worker->schedule->reading;
-    size_t most = reading->kind == READING_SAMPLE ? SAMPLE_PIECES : SIZE_MAX;
-    for (size_t i = 0; i < most && !is_failed(worker->schedule, job); i++) {
+    uint64_t file_bytes = 0;
+    for (size_t i = 0; !has_sampled_enough(reading, job, i, file_bytes) && !is_failed(worker->schedule, job); i++) {
         Piece *piece = &worker->piece;
         arena_reset(piece->chunk.arena);
         *piece = (Piece){.buffer = piece->buffer, .chunk.arena = piece->chunk.arena};
@@ -191,6 +199,7 @@ static bool read_pieces(Worker *worker, const Job *job, Error *error)
             return outcome == PIECE_NONE;
         if (!collect(worker, job, error) || (piece->open_line.length && !read_open_line(worker, job, error)))
             return false;
+        file_bytes += piece->file_bytes;
         if (reading->receiver->read_bytes)
             atomic_fetch_add(reading->receiver->read_bytes, piece->file_bytes);
     }

@@ -35,6 +35,9 @@ static inline bool spelling_is_date(CivilDate date)
 
 /* `order` settles only what the text itself leaves open. */
 bool spelling_read_time(Slice text, DateOrder order, SpelledTime *time);
+/* The same in two steps. The first takes the date off the front of `text`, and the second is given the rest. */
+bool spelling_take_date(Slice *text, DateOrder order, SpelledTime *time);
+bool spelling_add_clock(Slice rest, SpelledTime *time);
 
 /* A `date_format`, as strftime has them. */
 typedef struct {

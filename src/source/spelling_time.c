@@ -160,15 +160,13 @@ static int64_t take_fraction_us(Reader *reader)
 /* 1 for AM, 2 for PM, or 0. */
 static int take_half_of_day(Reader *reader)
 {
-    static const char *const halves[] = {"am", "pm", "a.m.", "p.m."};
-    for (int i = (int)G_N_ELEMENTS(halves) - 1; i >= 0; i--) {
-        size_t length = strlen(halves[i]);
-        if ((size_t)(reader->end - reader->at) >= length && g_ascii_strncasecmp(reader->at, halves[i], length) == 0) {
-            reader->at += length;
-            return i % 2 + 1;
-        }
-    }
-    return 0;
+    Reader ahead = {reader->at + 1, reader->end};
+    int half = (peek(reader) | 0x20) == 'a' ? 1 : (peek(reader) | 0x20) == 'p' ? 2 : 0;
+    bool has_dots = half && skip(&ahead, '.');
+    if (!half || !(skip(&ahead, 'M') || skip(&ahead, 'm')) || (has_dots && !skip(&ahead, '.')))
+        return 0;
+    *reader = ahead;
+    return half;
 }
 
 static bool take_clock(Reader *reader, int64_t *clock_us)
@@ -186,7 +184,7 @@ static bool take_clock(Reader *reader, int64_t *clock_us)
             *clock_us = take_fraction_us(reader);
     }
     skip_spaces(reader);
-    int half = (peek(reader) | 0x20) == 'a' || (peek(reader) | 0x20) == 'p' ? take_half_of_day(reader) : 0;
+    int half = take_half_of_day(reader);
     if (!hour.digits || !(has_minute || half) || hour.value > (half ? 12 : 23) || minute.digits != 2 ||
         minute.value > 59 || second.digits != 2 || second.value > 59)
         return false;
@@ -216,11 +214,11 @@ static bool take_offset(Reader *reader, SpelledTime *time)
     return hours.digits && hours.value <= 18 && minutes.digits == 2 * has_minutes && minutes.value <= 59;
 }
 
-bool spelling_read_time(Slice text, DateOrder order, SpelledTime *time)
+bool spelling_take_date(Slice *text, DateOrder order, SpelledTime *time)
 {
     static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
                                            "friday", "saturday", "sunday",    NULL};
-    Reader reader = {text.data, text.data + text.length};
+    Reader reader = {text->data, text->data + text->length};
     CivilDate date;
     *time = (SpelledTime){0};
     if (is_letter(peek(&reader)) && take_name(&reader, weekdays, 3))
@@ -228,9 +226,15 @@ bool spelling_read_time(Slice text, DateOrder order, SpelledTime *time)
     if (!take_date(&reader, order, &date, time))
         return false;
     time->time_us = calendar_days(date) * DAY_US;
-    if (reader.at == reader.end)
-        return true;
+    *text = (Slice){reader.at, (size_t)(reader.end - reader.at)};
+    return true;
+}
 
+bool spelling_add_clock(Slice rest, SpelledTime *time)
+{
+    Reader reader = {rest.data, rest.data + rest.length};
+    if (rest.length == 0)
+        return true;
     if (!skip(&reader, ' ') && !skip(&reader, 'T') && !skip(&reader, ':') && !skip(&reader, ','))
         return false;
     skip_spaces(&reader);
@@ -240,6 +244,11 @@ bool spelling_read_time(Slice text, DateOrder order, SpelledTime *time)
     time->time_us += clock_us;
     time->has_clock = true;
     return reader.at == reader.end || (take_offset(&reader, time) && reader.at == reader.end);
+}
+
+bool spelling_read_time(Slice text, DateOrder order, SpelledTime *time)
+{
+    return spelling_take_date(&text, order, time) && spelling_add_clock(text, time);
 }
 
 /* Where the first conversion with one of `letters` stands, or NULL. */
