@@ -40,6 +40,14 @@ static inline uint64_t find_non_digit(uint64_t digits)
     return ((digits + EACH_BYTE(0x76)) | digits) & EACH_BYTE(0x80);
 }
 
+/* Eight digits, the first in the low byte. */
+static inline uint64_t value_of_digits(uint64_t digits)
+{
+    digits = (digits * 2561 >> 8) & UINT64_C(0x00ff00ff00ff00ff);
+    digits = (digits * 6553601 >> 16) & UINT64_C(0x0000ffff0000ffff);
+    return digits * UINT64_C(42949672960001) >> 32;
+}
+
 /* Appends the digits at `at` to `units`, eight at a time, and returns their end. */
 static inline const char *take_digits(const char *at, const char *end, uint64_t *units)
 {
@@ -49,10 +57,7 @@ static inline const char *take_digits(const char *at, const char *end, uint64_t 
         count = MIN(stop ? (size_t)__builtin_ctzll(stop) / 8 : 8, (size_t)(end - at));
         if (count == 0)
             break;
-        digits <<= 64 - 8 * count;
-        digits = (digits * 2561 >> 8) & UINT64_C(0x00ff00ff00ff00ff);
-        digits = (digits * 6553601 >> 16) & UINT64_C(0x0000ffff0000ffff);
-        *units = *units * powers[count] + (digits * UINT64_C(42949672960001) >> 32);
+        *units = *units * powers[count] + value_of_digits(digits << (64 - 8 * count));
     }
     return at;
 }
@@ -96,6 +101,28 @@ static inline __attribute__((always_inline)) bool read_plain(Slice cell, char ma
     return at == end && number->whole_digits + number->scale <= FORM_DIGITS_MAX + is_fraction;
 }
 
+/* The bytes below it move up. */
+static inline uint64_t without_byte(uint64_t word, int place)
+{
+    uint64_t below = (UINT64_C(1) << 8 * place) - 1;
+    return (word & ~below << 8) | (word & below) << 8;
+}
+
+/* As 1234.50 or 1,234.50, in one word and with all its decimals. Their lengths vary, so no branch depends on that. */
+static inline bool read_amount(Slice cell, char mark, int scale, int64_t *units)
+{
+    int whole_bytes = (int)cell.length - scale - 1, mark_place = 7 - scale, group_place = MAX(mark_place - 3, 0);
+    if (cell.length > 8 || whole_bytes < 1)
+        return false;
+    uint64_t digits = (cell_word(cell.data) ^ EACH_BYTE('0')) << (64 - 8 * cell.length);
+    bool has_mark = (uint8_t)(digits >> 8 * mark_place) == (mark ^ '0');
+    digits = without_byte(digits, mark_place);
+    bool is_grouped = (whole_bytes > 4) & ((uint8_t)(digits >> 8 * group_place) == ((mark == '.' ? ',' : '.') ^ '0'));
+    digits ^= (digits ^ without_byte(digits, group_place)) & -(uint64_t)is_grouped;
+    *units = (int64_t)value_of_digits(digits);
+    return has_mark & !find_non_digit(digits) & ((*cell.data != '0') | (whole_bytes == 1));
+}
+
 static size_t read_exact(const ColumnForm *form, char mark, const Slice *cells, size_t count, int64_t *values)
 {
     int scale = form->type.scale;
@@ -104,8 +131,11 @@ static size_t read_exact(const ColumnForm *form, char mark, const Slice *cells, 
         scale = form->epoch_unit_us == SECOND_US ? 6 : 3;
         digits = EPOCH_DIGITS;
     }
+    bool has_amounts = mark && scale > 0 && !form->epoch_unit_us;
     for (size_t i = 0; i < count; i++) {
         PlainNumber number;
+        if (has_amounts && read_amount(cells[i], mark, scale, &values[i]))
+            continue;
         if (!read_plain(cells[i], mark, form->currency, &number) || number.scale > scale ||
             number.whole_digits + scale > digits)
             return i;
