@@ -8,6 +8,7 @@ code to that file. It prints an input that shows a fault as a line for that file
 
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -22,6 +23,8 @@ ROOT = KEPT.parents[2]
 BUILD = ROOT / "_build-fuzz"
 ADDED_INPUTS_MAX = 50
 ADDED_BYTES_MAX = 200
+# SQL that nests as deeply as it may takes under 2 MiB of stack, but over 8 with clang's ASan.
+STACK_BYTES = 64 << 20
 
 
 def build():
@@ -87,6 +90,7 @@ def fuzz(target, seconds, scratch):
 
 def main(seconds, *targets):
     build()
+    resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES, resource.getrlimit(resource.RLIMIT_STACK)[1]))
     results = []
     for target in targets or sorted(file.stem for file in KEPT.glob("*.txt")):
         with tempfile.TemporaryDirectory() as scratch:
