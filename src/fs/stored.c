@@ -7,10 +7,12 @@
 #include <errno.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { OWNER_MODE_BITS = 0777, GUEST_MODE_BITS = 0755 };
+enum { OWNER_MODE_BITS = 0777, GUEST_MODE_BITS = 0755, COPIED_BYTES_MAX = 16 << 20 };
 
 /* A name in an open folder of STORE. */
 typedef struct {
@@ -236,6 +238,7 @@ static void add_handle(const Call *call, Node *node, const Spot *spot, int fd, s
     StoredFile *handle = handle_add(call->fs, node, &file_class, file);
     handle->fd = fd;
     handle->opener = call->uid;
+    file->direct_io = call->fs->shared; /* the page cache would show one user what another has read */
     if (node->stored_fd < 0)
         node->stored_fd = spot_open(spot, O_PATH, 0);
 }
@@ -250,6 +253,19 @@ static int open_file(Call *call, int flags, mode_t mode, Spot *spot, int *fd, st
     return outcome(*fd) ?: outcome(fstat(*fd, attributes));
 }
 
+/* Whether readers may see a cube's file depends on its text, to which a password may be added while it is open. */
+static int copy_for_reader(Call *call, int *fd)
+{
+    if (call_is_by_owner(call) || !call->place.cube ||
+        cuboidfs_permits(call->request, call->place.cube, CUBOIDFS_EDIT, &call->error))
+        return 0;
+    int copy = memfd_create(call->place.name, MFD_CLOEXEC);
+    int failure = outcome(copy) ?: outcome(sendfile(copy, *fd, NULL, COPIED_BYTES_MAX));
+    close(*fd);
+    *fd = copy;
+    return failure ?: permit(call, &call->place, CUBOIDFS_READ);
+}
+
 int stored_open(Call *call, struct fuse_file_info *file)
 {
     SPOT(spot);
@@ -258,9 +274,14 @@ int stored_open(Call *call, struct fuse_file_info *file)
     int failure = open_file(call, file->flags & ~(O_CREAT | O_EXCL), 0, &spot, &fd, &attributes);
     if (failure)
         return failure;
-    if (attributes.st_ino != call->node->stored_inode) { /* replaced since the lookup, which the kernel will repeat */
+    /* If it was replaced since the lookup, the kernel repeats that. */
+    if (attributes.st_ino != call->node->stored_inode)
+        failure = ESTALE;
+    else if (!spot.editor)
+        failure = copy_for_reader(call, &fd);
+    if (failure) {
         close(fd);
-        return ESTALE;
+        return failure;
     }
     add_handle(call, call->node, &spot, fd, file);
     return 0;

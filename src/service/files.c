@@ -187,7 +187,10 @@ static bool permits_guest(CuboidfsRequest *request, const Location *location, Cu
     if (location->is_query)
         return access_allows(request, view, right) ||
                error_set(error, ERROR_DENIED, "saved queries need access.read in config.ini");
-    return is_public(view, location->file) || cuboidfs_permits(request, location->cube, CUBOIDFS_EDIT, error);
+    if (access_allows(request, view, CUBOIDFS_EDIT))
+        return true;
+    g_autoptr(View) written = entry_view(view->entry, VIEW_WRITTEN);
+    return is_public(written, location->file) || cuboidfs_permits(request, location->cube, CUBOIDFS_EDIT, error);
 }
 
 /* Editors may finish a save during a shutdown. */

@@ -1,7 +1,7 @@
 #include "service/source_watch.h"
 
+#include "build/context.h"
 #include "service/job.h"
-#include "source/source.h"
 
 #include <xxhash.h>
 
@@ -18,14 +18,14 @@ static uint64_t mix_text(uint64_t hash, const char *text)
     return XXH3_64bits_withSeed(text, text ? strlen(text) : 0, hash);
 }
 
-static uint64_t mix_files(uint64_t hash, const char *store_path, const SourceSpec *spec, Task *task)
+static uint64_t mix_files(uint64_t hash, const BuildSite *site, const SourceSpec *spec, Task *task)
 {
     Error ignored;
     g_autoptr(Arena) arena = arena_new(task);
     SourceFile *files = NULL;
     size_t count = 0;
-    if (!spec->path ||
-        !source_list(&(Source){.spec = spec, .folder = store_path, .task = task}, arena, &files, &count, &ignored))
+    Source source = site_source(site, spec, task);
+    if (!spec->path || !source_list(&source, arena, &files, &count, &ignored))
         return hash;
     for (size_t i = 0; i < count; i++) {
         uint64_t facts[] = {files[i].bytes, files[i].inode, (uint64_t)files[i].changed_ns};
@@ -43,9 +43,9 @@ static uint64_t fingerprint(const View *view)
     const Definition *definition = view_check_valid(view, &ignored) ? view_definition(view, arena, &ignored) : NULL;
     if (!definition)
         return 0;
-    uint64_t hash = mix_files(0, view->site.store_path, &definition->source, task);
+    uint64_t hash = mix_files(0, &view->site, &definition->source, task);
     for (size_t i = 0; i < definition->lookup_count; i++)
-        hash = mix_files(hash, view->site.store_path, &definition->lookups[i].source, task);
+        hash = mix_files(hash, &view->site, &definition->lookups[i].source, task);
     return hash ? mix_text(mix_text(hash, view->texts[FILE_DEFINITION]), view->texts[FILE_SETTINGS]) : 0;
 }
 
