@@ -109,9 +109,13 @@ char *text_hide_passwords(char *text)
         if (colon)
             hide(colon + 1, end);
     }
-    for (char *at = text; (at = strcasestr(at, "password="));) {
-        at += strlen("password=");
-        hide(at, at + (*at == '\'' ? 1 + strcspn(at + 1, "'") : strcspn(at, " \"&")));
+    for (char *at = text; (at = strcasestr(at, "password"));) {
+        at += strlen("password");
+        if (at[strspn(at, " ")] != '=')
+            continue;
+        at += strspn(at, " =");
+        bool is_quoted = *at == '\'' || *at == '"';
+        hide(at, is_quoted ? strchrnul(at + 1, *at) : at + strcspn(at, " \"&"));
     }
     return text;
 }

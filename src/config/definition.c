@@ -289,7 +289,9 @@ static bool set_key(Parser *parser, const IniEntry *entry)
         target = (char *)parser->source;
     }
     if (!key) {
-        error_set(parser->error, ERROR_INVALID, "[%s] has no key \"%s\"", parser->heading, entry->key);
+        /* In a line that lacks its "=", the second word may be a password. */
+        int length = (int)strcspn(entry->key, entry->value ? "" : " \t");
+        error_set(parser->error, ERROR_INVALID, "[%s] has no key \"%.*s\"", parser->heading, length, entry->key);
         return error_suggest(parser->error, entry->key, (const char *const *)others->pdata, others->len);
     }
     if (!(key->rule == KEY_MAY_BE_EMPTY && entry->value) && !check_value(entry, "KEY = VALUE", parser->error))

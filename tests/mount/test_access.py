@@ -4,7 +4,7 @@ import os
 import shutil
 import unittest
 
-from harness import MountTest
+from harness import MountTest, wait_until
 
 READER, BUILDER, EDITOR, STRANGER = 65534, 61001, 1, 61002  # nobody, no name, daemon, no name
 ACCESS = "access.read = @nogroup\naccess.build = 61001\naccess.edit = daemon\nmail.password = hunter2\n"
@@ -219,6 +219,9 @@ class Access(MountTest):
             "path = postgresql://ann:hunter2@/db",
             "postgresql://ann:hunter2@/db",
             "path = host=/nowhere password=hunter2",
+            'path = host=/nowhere password = "hunter2"',
+            "password hunter2",
+            "[source] password = hunter2",
             "query = select 1\npostgres = postgresql://ann:x@%2Fhunter2@%2Fnowhere/db",
             "query = select 1\npostgres = host=/nowhere password=x hunter2",
         ):
@@ -265,6 +268,24 @@ class Access(MountTest):
         self.box.write("cubes/c/cube.ini", "[source]\npostgress = password=hunter2\n")
         self.refused(READER, "cat cubes/c/override.ini", "cat cubes/c/cube.ini~", "cat cubes/c/cube.ini")
         self.assertNotIn("hunter2", self.allowed(READER, "cat cubes/c/effective.ini"))
+
+    def test_a_file_that_a_reader_holds_open_shows_no_later_password(self):
+        self.box.write("cubes/c/override.ini", "# open\n").chmod(0o666)
+        for folder in self.box.store, self.box.store / "cubes", self.box.store / "cubes/c":
+            folder.chmod(0o755)
+        self.mount()
+        add = "echo source-conf.sasl.password = hunter2 >> $STORE/cubes/c/override.ini"
+        self.assertEqual(self.allowed(READER, f"exec 3< cubes/c/override.ini; {add}; cat <&3"), "# open\n")
+        self.refused(READER, "cat cubes/c/override.ini")
+
+    def test_watching_sources_keeps_to_the_roots(self):
+        (self.box.root / "private.csv").write_text("g,v\nprivate,5\n")
+        self.mount()
+        for name, path in ("d", "../priv*"), ("e", "data.csv"):
+            self.allowed(EDITOR, f"mkdir cubes/{name}; cd cubes/{name}; echo '{CUBE.format(path=path)}' > cube.ini")
+            self.allowed(EDITOR, f"echo build.watch = true > cubes/{name}/override.ini")
+        wait_until(lambda: "state: ready" in (self.box.mnt / "cubes/e/status").read_text(), "e is built")
+        self.assertIn("state: empty", self.allowed(EDITOR, "cat cubes/d/status"))
 
     @unittest.skipUnless(shutil.which("slapd") and shutil.which("nslcd"), "needs slapd and libnss-ldapd")
     def test_users_and_groups_may_come_from_ldap(self):
