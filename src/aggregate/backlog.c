@@ -139,10 +139,12 @@ static bool group_by_sorting(const Backlog *backlog, Groups *groups, Error *erro
     size_t key_words = backlog->plan->shape.key_words, row_words = backlog->plan->shape.row_words;
     const uint32_t *order = rows_order(keys, backlog->count, (Shape){key_words, key_words}, backlog->sorting, error);
     uint32_t *room = order ? arena_try_alloc(backlog->sorting, (2 * backlog->count + 1) * sizeof *room, error) : NULL;
-    if (!room)
+    if (!room || !task_fault_in(backlog->plan->scan->task, room, backlog->count * sizeof *room, error))
         return false;
     *groups = (Groups){.places = room, .starts = room + backlog->count};
     for (uint32_t i = 0; i < backlog->count; i++) {
+        if (!task_check_at(backlog->plan->scan->task, i, error))
+            return false;
         groups->places[order[i]] = i;
         if (i == 0 || key_compare(keys + order[i] * key_words, keys + order[i - 1] * key_words, key_words))
             groups->starts[groups->count++] = i;
@@ -195,9 +197,11 @@ static inline __attribute__((always_inline)) bool arrange(const Groups *groups, 
     if (!items || !places)
         return true;
     char *arranged = *(void **)items_at = arena_try_alloc(arena, count * item_bytes, error);
-    for (size_t row = 0; arranged && row < count; row++)
+    if (!arranged || !task_fault_in(arena_task(arena), arranged, count * item_bytes, error))
+        return false;
+    for (size_t row = 0; row < count; row++)
         memcpy(arranged + places[row] * item_bytes, items + row * item_bytes, item_bytes);
-    return arranged && task_check(arena_task(arena), error);
+    return task_check(arena_task(arena), error);
 }
 
 /* The same, in order of the groups. */

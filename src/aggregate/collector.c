@@ -121,7 +121,10 @@ static bool start_share(const Collector *collector, Share *share, Error *error)
         share->headroom[i] = (Headroom){.magnitude_left = (NARROW_MAGNITUDE_LIMIT - 1) / collector->share_count};
     if (plan->measure_count)
         share->backlog = backlog_new(plan, collector->runs, collector->share_bytes, share->arena);
-    return collector->method != METHOD_SLOTS || (share->slots = memory_alloc(budget, slots_bytes(plan), error));
+    if (collector->method != METHOD_SLOTS)
+        return true;
+    share->slots = memory_alloc(budget, slots_bytes(plan), error);
+    return share->slots && task_fault_in(plan->scan->task, share->slots, slots_bytes(plan), error);
 }
 
 static bool flush_table(const Collector *collector, Share *share, Error *error)

@@ -200,7 +200,8 @@ static bool make_index(JoinIndex *index, const Field *fields, Task *task, Error 
     }
     choose_places(index);
     index->places = memory_alloc(index->budget, index->place_count * sizeof *index->places, error);
-    if (!arena_own(arena, index->places, memory_free))
+    if (!arena_own(arena, index->places, memory_free) ||
+        !task_fault_in(task, index->places, index->place_count * sizeof *index->places, error))
         return false;
     for (uint32_t row = 0; row < index->row_count; row++) {
         if (!task_check_at(task, row, error))

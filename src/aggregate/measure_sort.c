@@ -9,7 +9,6 @@ enum {
     STRETCH_WORDS = 1024,
     /* Codes that lie this close on average are sorted by setting bits. */
     DENSE_GAP = 64,
-    CHECKED_COUNT_MIN = 1 << 16,
 };
 
 typedef struct {
@@ -48,23 +47,30 @@ typedef struct {
     int64_t *codes, *companions;
 } Lists;
 
-static void sort_by_digit(Lists from, Lists to, size_t count, uint64_t min, unsigned shift, unsigned bits)
+static bool sort_by_digit(Lists from, Lists to, size_t count, uint64_t min, unsigned shift, unsigned bits, Task *task,
+                          Error *error)
 {
     size_t places[1 << DIGIT_BITS_MAX], mask = ((size_t)1 << bits) - 1;
     memset(places, 0, (mask + 1) * sizeof *places);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (!task_check_at(task, i + 1, error))
+            return false;
         places[((uint64_t)from.codes[i] - min) >> shift & mask]++;
+    }
     for (size_t digit = 0, start = 0; digit <= mask; digit++) {
         start += places[digit];
         places[digit] = start - places[digit];
     }
     for (size_t i = 0; i < count; i++) {
+        if (!task_check_at(task, i + 1, error))
+            return false;
         int64_t code = from.codes[i];
         size_t place = places[((uint64_t)code - min) >> shift & mask]++;
         to.codes[place] = code;
         if (from.companions)
             to.companions[place] = from.companions[i];
     }
+    return true;
 }
 
 /* Sorts each stretch whose codes differ only below `shift` and are out of order. */
@@ -72,6 +78,8 @@ static bool sort_ties(const MeasureCall *call, Codes codes, int64_t *companions,
                       Error *error)
 {
     for (size_t end = 1; end < codes.count; end++) {
+        if (!task_check_at(call->task, end, error))
+            return false;
         if (codes.items[end] >= codes.items[end - 1])
             continue;
         uint64_t high = ((uint64_t)codes.items[end] - min) >> shift;
@@ -91,17 +99,16 @@ static bool sort_by_radix(const MeasureCall *call, Codes codes, int64_t *compani
 {
     size_t count = codes.count;
     int64_t *spare = SCRATCH_ARRAY(call, int64_t, (companions ? 2 : 1) * count, error);
-    if (!spare)
+    if (!spare || !task_fault_in(call->task, spare, (companions ? 2 : 1) * count * sizeof *spare, error))
         return false;
     Lists lists[2] = {{codes.items, companions}, {spare, companions ? spare + count : NULL}};
     unsigned width = 64 - (unsigned)__builtin_clzll(spread.width), widest = MIN(g_bit_storage(count), DIGIT_BITS_MAX);
     unsigned passes = (MIN(width, g_bit_storage(count) + SPARE_BITS) + widest - 1) / widest;
     unsigned bits = MIN((width + passes - 1) / passes, widest), shift = width - MIN(width, passes * bits);
-    for (unsigned pass = 0; pass < passes; pass++) {
-        if (count >= CHECKED_COUNT_MIN && !task_check(call->task, error))
+    for (unsigned pass = 0; pass < passes; pass++)
+        if (!sort_by_digit(lists[pass % 2], lists[1 - pass % 2], count, spread.min, shift + pass * bits, bits,
+                           call->task, error))
             return false;
-        sort_by_digit(lists[pass % 2], lists[1 - pass % 2], count, spread.min, shift + pass * bits, bits);
-    }
     if (passes % 2)
         memcpy(codes.items, spare, count * sizeof *spare);
     if (passes % 2 && companions)

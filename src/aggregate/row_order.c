@@ -103,7 +103,7 @@ static bool radix_sort(const Sorting *sorting, Item *items, Item *spare, size_t 
 uint32_t *rows_order(const Word *rows, size_t count, Shape shape, Arena *arena, Error *error)
 {
     Item *items = arena_try_alloc(arena, 2 * count * sizeof *items, error);
-    if (!items)
+    if (!items || !task_fault_in(arena_task(arena), items, 2 * count * sizeof *items, error))
         return NULL;
     for (size_t row = 0; row < count; row++)
         items[row] = (Item){rows[row * shape.row_words], (uint32_t)row};

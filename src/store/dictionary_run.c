@@ -318,7 +318,7 @@ DictionaryRun *dictionary_run_write(const Folder *folder, uint64_t first_code, u
     AUTO_MEMORY Bucket *buckets =
         entries ? memory_alloc(budget, facts.dictionary.bucket_count * sizeof(Bucket), error) : NULL;
     g_autoptr(DataWriter) output = buckets ? datawriter_new(folder, DATA_DICTIONARY, false, budget, error) : NULL;
-    if (!output)
+    if (!output || !task_fault_in(task, buckets, facts.dictionary.bucket_count * sizeof(Bucket), error))
         return NULL;
     RunWriter writer = {output, facts, entries, (uint64_t *)(entries + total), buckets, place_mask(&facts)};
     Slice texts[BATCH_ROWS];
