@@ -19,6 +19,7 @@ const InputFormat parquet_format = {recognise_parquet, refuse_parquet, NULL, NUL
 
 #else
 
+#include "base/errand.h"
 #include "base/library.h"
 #include "source/prefix.h"
 
@@ -134,6 +135,15 @@ static void open_database(void)
     duck.duckdb_destroy_config(&config);
 }
 
+/* The first time, this takes longer than a cancelled task may wait. */
+static void start_duckdb(G_GNUC_UNUSED void *unused)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    Error ignored;
+    if (library_load(&duck_library, &ignored))
+        pthread_once(&once, open_database);
+}
+
 static void end_query(Lane *lane)
 {
     duck.duckdb_destroy_result(&lane->result);
@@ -215,12 +225,10 @@ static void add_column(Parquet *parquet, const char *name, const char *expressio
 
 static bool open_parquet(Input *input, Error *error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!content_is_plain(input->content))
         return fail("it is compressed as a whole, or encoding is set", error);
-    if (!library_load(&duck_library, error))
+    if (!errand_run(input->source->task, start_duckdb, NULL, NULL, error) || !library_load(&duck_library, error))
         return false;
-    pthread_once(&once, open_database);
     Parquet *parquet = input->state = arena_own(input->arena, ARENA_NEW(input->arena, Parquet, 1), close_parquet);
     size_t lane_count = task_threads(input->source->task);
     *parquet =
