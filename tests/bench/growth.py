@@ -108,6 +108,18 @@ def files(meter, count):
         meter.build("half replaced", cube)
 
 
+def builds(meter, count):
+    def add_and_build(cube, hours):
+        for hour in hours:
+            meter.add_hour(hour)
+            (cube / "control").write_text("build")
+
+    with meter.store.mounted() as cube:
+        meter.step("a file and a build each", lambda: add_and_build(cube, range(count)))
+        meter.step("ten more", lambda: add_and_build(cube, range(count, count + 10)))
+        meter.read("jobs.csv", cube / "../../jobs.csv")
+
+
 def cubes(meter, count):
     meter.add_hour(0)
     names = [f"c{number}" for number in range(count)]
@@ -125,7 +137,7 @@ def cubes(meter, count):
         meter.read("metrics.txt", cube / "../../metrics.txt")
 
 
-USUAL_COUNTS = {rows: 2_000_000, values: 500_000, files: 5000, cubes: 100}
+USUAL_COUNTS = {rows: 2_000_000, values: 500_000, files: 5000, builds: 100, cubes: 100}
 KINDS = {kind.__name__: kind for kind in USUAL_COUNTS}
 
 
