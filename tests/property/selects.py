@@ -16,6 +16,7 @@ FORMS = {
         *("extract(year from {date})", "extract(dow from {date})", "month({timestamp})", "week({timestamp})"),
         *("extract(hour from {timestamp})", "extract(doy from {timestamp})", "quarter({date})", "({date} - {date})"),
         *("datediff('month', {date}, {date})", "cast(sign({decimal}) as int)"),
+        *("try_cast(regexp_extract({text}, '[0-9][0-9]?') as int)", "({int} & 6)", "extract(decade from {date})"),
     ],
     "decimal": [
         *("({decimal} + {decimal})", "({decimal} - {int})", "({decimal} * {int!c})", "({decimal} * 0.5)"),
@@ -32,11 +33,14 @@ FORMS = {
         *("({text} || {text})", "concat({text}, {int})", "upper({text})", "lower({text})", "trim({text})"),
         *("substring({text} from 2 for 3)", "left({text}, 2)", "right({text}, 3)", "replace({text}, 'o', '00')"),
         *("cast({int} as varchar)", "cast({date} as varchar)", "lpad({text}, 6, '*')", "split_part({text}, 'o', 2)"),
+        *("regexp_replace({text}, '[aeiou]+', '-', 'g')", "regexp_extract({text}, '(.)(t.)', 2)"),
+        *("translate({text}, 'ort', '0R')", "concat_ws('/', {text}, {int}, {text})", "left(md5({text}), 2)"),
     ],
     "bool": [
         *("({bool} and {bool})", "({bool} or {bool})", "(not {bool})", "({bool} is not true)"),
         *("({text} like '%o%')", "({text} not like '_1%')", "({text} ilike 'n%H')", "({int} < {decimal})"),
         *("({int} >= {decimal!c})", "({decimal} = {int!c})", "({date} <= {timestamp!c})", "({timestamp} > {date!c})"),
+        *("({text} ~ '^[a-n].*[h0-9]$')", "({int} = any (array[{int!c}, 1, 10]))"),
     ],
     "date": [
         *("cast({timestamp} as date)", "cast(date_trunc('month', {date}) as date)", "({date} + 3)"),
@@ -44,7 +48,11 @@ FORMS = {
     ],
     "timestamp": [
         *("date_trunc('hour', {timestamp})", "date_trunc('day', {timestamp})", "date_trunc('quarter', {timestamp})"),
-        *("({timestamp} + interval '90 minutes')", "cast({date} as timestamp)"),
+        *(
+            "({timestamp} + interval '90 minutes')",
+            "cast({date} as timestamp)",
+            "({timestamp} - interval '1 year 1 month 2 days')",
+        ),
     ],
 }
 ANY_KIND = ["case when {bool} then {T} else {T} end", "case when {bool} then {T} end", "coalesce({T}, {T})"]
@@ -141,7 +149,8 @@ class Selects:
             other = self._alias()
             owners |= dict.fromkeys(LOOKUP_TYPES[name], other)
             columns += self._table_columns(other, LOOKUP_TYPES[name])
-            on = [f"{owners[left]}.{left} = {other}.{right}" for left, right in LOOKUP_KEYS[name]]
+            equals = "is not distinct from" if self._chance(0.05) else "="
+            on = [f"({owners[left]}.{left} {equals} {other}.{right})" for left, right in LOOKUP_KEYS[name]]
             on += [self.expr("bool", columns, 1)] if self._chance(0.15) and name != "shops" else []
             if uses_commas:
                 sql, terms = f"{name} {other}, {sql}", terms + on
@@ -164,19 +173,45 @@ class Selects:
         if not depth or terms or self._chance(0.75):
             return sql, columns, terms
         kind = random.choice(KEY_KINDS)
+        if self._chance(0.1):
+            return self._lateral(sql, columns)
         right, others = self._derived(depth - 1, [kind, random.choice(KINDS)], is_small=True)
         on = f"{self._column(columns, kind, 1).sql} {random.choice(['=', '=', 'is not distinct from'])} {others[0].sql}"
         how = random.choice(["", "", "left", "left", "right", "full"])
         on = f"({on}) and {self.expr('bool', columns + others, 1)}" if self._chance(0.3) else on
+        on = f"({on}) and {others[0].sql} >= {self._subquery([], 0, kind)}" if kind != "bool" and self._chance(0.05) else on
         return f"{sql} {how} join {right} on {on}", columns + others, terms
+
+    def _correlation(self, inner, columns):
+        """Mostly an equality, which a join can apply; otherwise the subquery runs for each value."""
+        kind = self.random.choice(KEY_KINDS)
+        operator = self.random.choice(["="] * 5 + ["<", ">=", "is not distinct from"])
+        return f"({self._column(inner, kind, 1).sql} {operator} {self._column(columns, kind, 1).sql})"
+
+    def _first_rows(self, columns, kind, count):
+        source, inner, terms = self._source(0)
+        where = self._where([*terms, self._correlation(inner, columns)], inner, 0)
+        return f"(select {self._column(inner, kind, 1).narrowed().sql} as c0 from {source}{where} order by 1 limit {count})"
+
+    def _lateral(self, sql, columns):
+        alias, kind = self._alias(), self.random.choice(KINDS)
+        right = f"lateral {self._first_rows(columns, kind, 2)} {alias}"
+        return (
+            f"{sql} {self.random.choice(['', 'left'])} join {right} on true",
+            [*columns, Column(f"{alias}.c0", kind)],
+            [],
+        )
 
     def _subquery(self, columns, depth, kind="bool"):
         """A test or a value from a subquery, which may use the outer columns."""
         random = self.random
+        if columns and kind != "bool" and self._chance(0.15):
+            return self._first_rows(columns, kind, 1)
         source, inner, terms = self._source(0)
-        key, inner_kind = random.choice(KEY_KINDS), self._some_kind(columns)
-        if self._chance(0.6):
-            terms = [*terms, f"{self._column(inner, key, 1).sql} = {self._column(columns, key, 1).sql}"]
+        inner_kind = self._some_kind(columns)
+        terms = [*terms, self._correlation(inner, columns)] if columns and self._chance(0.6) else terms
+        if columns and self._chance(0.04):
+            terms = [*terms, self._subquery(columns + inner, 0)]
         rest = f"from {source}{self._where(terms, inner, 0)}"
         if kind != "bool":
             return f"(select {self._aggregate(inner, kind).narrowed().sql} {rest})"
@@ -202,13 +237,17 @@ class Selects:
             "int": [f"sum({operand})", "count(*)", "count(*)", f"count({other})", f"count(distinct {other})", "sum(1)"],
             "decimal": [f"sum({operand})"] * 3 + [f"sum(distinct {operand})"] * is_grouped,
             "float": [f"sum({operand})"],
+            "text": [f"string_agg(distinct {operand}, '|' order by {operand} desc)"] * is_grouped,
             "inexact": [
                 f"avg({operand})",
                 f"avg({operand})",
                 f"stddev({operand} % 1000)",
+                f"median(cast({operand} as double))",
                 f"covar_pop({operand} % 1000, {number} % 1000)",
             ],
         }.get(kind, [])
+        if is_grouped and kind not in ("inexact", "bool") and self._chance(0.1):
+            forms = [f"percentile_disc({random.choice([0, 0.25, 0.5, 1])}) within group (order by {operand})"] * 9
         sql = random.choice(forms + ([] if kind == "inexact" else [f"min({operand})", f"max({operand})"]))
         sql += f" filter (where {self.expr('bool', columns, 1)})" if self._chance(0.15) else ""
         return Column(sql, kind)
@@ -232,6 +271,8 @@ class Selects:
         default = value.sql if value.kind == "decimal" else self._constant(value.kind)  # DuckDB would round it
         shifts = [f"lag({value.sql})", f"lead({value.sql}, 2, {default})"]
         picks = [f"first_value({value.sql})", f"last_value({value.sql})", f"nth_value({value.sql}, 2)"]
+        if self._chance(0.25):
+            shifts, picks = ([f"{sql[:-1]} ignore nulls)" for sql in calls] for calls in (shifts, picks))
         call = random.choice(
             [self._aggregate(columns)] * 3
             + [Column(sql, value.kind) for sql in shifts + picks]
@@ -259,7 +300,11 @@ class Selects:
         source, columns, terms = self._source(depth)
         unique = [column.sql for column in columns if column.sql.endswith(".id")] if "(select" not in source else None
         outputs = self._outputs(columns, kinds, depth, unique)
-        return self._finish(outputs, f"from {source}{self._where(terms, columns, depth)}")
+        rest = f"from {source}{self._where(terms, columns, depth)}"
+        if self._chance(0.05):
+            order = f"partition by {self._column(columns, depth=1).sql} order by {self._column(columns, depth=1).sql}"
+            rest += f" qualify rank() over ({order}) <= 2"
+        return self._finish(outputs, rest)
 
     def _grouped(self, depth, kinds):
         random = self.random
@@ -300,11 +345,19 @@ class Selects:
         name, inner = self._alias(), self.select(depth - 1, kinds)
         return Select(f"with {name} as ({inner.sql}) select * from {name} union all select * from {name}", inner.kinds)
 
+    def _recursive(self, depth, kinds):
+        """Follows remainders until they repeat, and carries the other columns along."""
+        name, first = self._alias(), self._grouped(depth - 1, kinds or ["int"])
+        carried = ", ".join(f"c{i}" for i in range(len(first.kinds)))
+        step = f"select {carried}, (n * 3 + {self.random.randint(1, 6)}) % 7 from {name}"
+        body = f"select *, cast(1 as bigint) as n from ({first.sql}) {self._alias()} union {step}"
+        return Select(f"with recursive {name} as ({body}) select {carried} from {name}", first.kinds)
+
     def select(self, depth=2, kinds=None):
         """Its columns are c0, c1, ..., of the given kinds if there are any."""
         random = self.random
         makers = [self._rows] * 6 + [self._grouped] * 12 + ([self._combined] * 2 + [self._with] if depth else [])
-        select = random.choice(makers)(depth, kinds)
+        select = (self._recursive if depth and self._chance(0.01) else random.choice(makers))(depth, kinds)
         if "inexact" not in select.kinds and self._chance(0.3):
             numbers = random.sample(range(len(select.kinds)), len(select.kinds))
             items = [

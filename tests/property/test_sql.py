@@ -6,6 +6,7 @@ SEEDS=1-200 QUERIES=500 runs 100,000 of them.
 import math
 import os
 import unittest
+from collections import Counter
 from decimal import Decimal
 
 import duckdb
@@ -68,8 +69,13 @@ class SqlWorld(World):
         }
 
     def expected(self, sql, is_optimized=True):
-        self.reference.execute(f"pragma {'enable' if is_optimized else 'disable'}_optimizer")
-        return [[spell(value) for value in row] for row in self.reference.execute(sql).fetchall()]
+        try:
+            if not is_optimized:
+                self.reference.execute("pragma disable_optimizer")
+            return [[spell(value) for value in row] for row in self.reference.execute(sql).fetchall()]
+        finally:
+            if not is_optimized:
+                self.reference.execute("pragma enable_optimizer")
 
     def answer(self, sql):
         queries = self.box.mnt / "queries"
@@ -93,9 +99,11 @@ def is_close(ours, theirs):
 
 
 def find_difference(select, ours, theirs):
-    tables = [[comparable(row, select.kinds) for row in rows] for rows in (ours, theirs)]
     if len(ours) != len(theirs):
         return f"{len(ours)} rows, not {len(theirs)}"
+    if ours == theirs or (not select.is_ordered and Counter(map(tuple, ours)) == Counter(map(tuple, theirs))):
+        return None
+    tables = [[comparable(row, select.kinds) for row in rows] for rows in (ours, theirs)]
     for mine, wanted in zip(*(tables if select.is_ordered else map(sorted, tables)), strict=True):
         if mine[0] != wanted[0] or not all(map(is_close, mine[1], wanted[1])):
             return f"{mine}, not {wanted}"

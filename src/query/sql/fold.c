@@ -1,6 +1,5 @@
 #include "query/sql/fold.h"
 
-#include "aggregate/measure.h"
 #include "base/number.h"
 
 #include <math.h>
@@ -13,7 +12,7 @@ bool fold_is_running(const Expr *aggregate)
 size_t fold_operand_count(const Expr *aggregate)
 {
     if (aggregate->aggregate >= AGGREGATE_QUANTILE)
-        return aggregate->arg_count / 2;
+        return aggregate->aggregate == AGGREGATE_QUANTILE ? 1 : aggregate->arg_count / 2;
     return aggregate->aggregate <= AGGREGATE_MAX ? 1 : measure_find(aggregate)->input_count;
 }
 
@@ -119,13 +118,17 @@ Folding *folding_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
                      Error *error)
 {
     Folding *folding = ARENA_NEW(arena, Folding, 1);
-    if (aggregate_sorts(aggregate)) {
+    bool is_quantile = aggregate->aggregate == AGGREGATE_QUANTILE;
+    if (aggregate_sorts(aggregate) && !is_quantile) {
         *folding =
             (Folding){.call.task = task, .ranking = ranking_new(task, arena, aggregate, operands, row_count, error)};
         return folding->ranking ? folding : NULL;
     }
     Arena *scratch = arena_new_in(arena);
-    *folding = (Folding){measure_find(aggregate), {aggregate, task, scratch, scratch}, operands, .arena = arena};
+    *folding = (Folding){is_quantile ? &FOLD_QUANTILE : measure_find(aggregate),
+                         {aggregate, task, scratch, scratch},
+                         operands,
+                         .arena = arena};
     for (size_t i = 0; i < folding->measure->input_count; i++) {
         if (!encode(folding, i, row_count, error))
             return NULL;

@@ -1,6 +1,7 @@
 /* Aggregates over rows that are not stored: the results of joins and subqueries, and a window's frames. */
 #pragma once
 
+#include "aggregate/measure.h"
 #include "expr/statement.h"
 #include "query/rows.h"
 
@@ -31,7 +32,9 @@ bool folding_value(Folding *folding, const uint32_t *rows, size_t count, Value *
 /* The rows in the order in which `folding_value` likes them, or NULL if any will do. */
 const uint32_t *folding_order(const Folding *folding);
 
-/* What a folding holds of an aggregate that sorts. */
+extern const Measure FOLD_QUANTILE;
+
+/* What a folding holds of any other aggregate that sorts. */
 typedef struct Ranking Ranking;
 
 Ranking *ranking_new(Task *task, Arena *arena, const Expr *aggregate, const Vector *operands, size_t row_count,

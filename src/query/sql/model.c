@@ -52,6 +52,20 @@ typedef struct {
     bool is_loose; /* NULL may match NULL, and a key may be met through another lookup's */
 } Search;
 
+/* Whether the variable is that field of a lookup which is not joined as the model has it, or not yet. */
+static bool is_lookups_own(const Search *search, const Expr *variable, uint32_t field)
+{
+    const Cube *cube = search->scan->cube;
+    const Node *owner = variable ? node_find_owner(search->node, variable->column) : NULL;
+    for (const CubeLookup *lookup = cube->lookups; owner && lookup < cube->lookups + cube->lookup_count; lookup++) {
+        if (owner->lookup && owner->cube == cube &&
+            field == lookup->first_field + variable->column - owner->first_variable &&
+            catalog_same_table(cube, owner->lookup, lookup))
+            return true;
+    }
+    return false;
+}
+
 static bool joins_key(const Search *search, const Expr *term, const JoinKey *key, const Node **host)
 {
     const Cube *cube = search->scan->cube;
@@ -59,9 +73,13 @@ static bool joins_key(const Search *search, const Expr *term, const JoinKey *key
     term = term_equality(term, &nulls_match);
     for (size_t side = 0; term && (search->is_loose || !nulls_match) && side < 2; side++) {
         const Expr *own = key_variable(term->args[side]);
-        Origin other = find_origin(search->node, key_variable(term->args[!side]));
-        if (!own || own->column != search->scan->first_variable + key->column || !other.host ||
-            other.host->cube != cube || (*host && *host != other.host))
+        const Expr *variable = key_variable(term->args[!side]);
+        if (!own || own->column != search->scan->first_variable + key->column)
+            continue;
+        if (search->is_loose && is_lookups_own(search, variable, key->field))
+            return true;
+        Origin other = find_origin(search->node, variable);
+        if (!other.host || other.host->cube != cube || (*host && *host != other.host))
             continue;
         if (search->is_loose ? equal_field(cube, other.field) == equal_field(cube, key->field)
                              : other.field == key->field) {
@@ -162,6 +180,7 @@ static const Node *define_columns(Lowering *sql, const Node *node, const Node *s
     define->first_variable = scan->first_variable;
     define->variable_count = scan->variable_count;
     define->lookup = join->lookup;
+    define->cube = scan->cube;
     define->first_field = join->host->first_variable + join->lookup->first_field;
     condition = node_substitute(sql->arena, define, define->trees, condition);
     for (uint32_t i = 0; condition && i < scan->variable_count; i++) {

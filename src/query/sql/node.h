@@ -102,6 +102,8 @@ bool planning_check(Query *query, Error *error);
 Plan *realize(Query *query, const Node *node, Demand demand, Error *error);
 Plan *realize_join(Query *query, const Node *node, Demand demand, Error *error);
 Plan *realize_group(Query *query, const Node *node, Demand demand, Error *error);
+/* The demand is over the cube's fields. */
+Plan *realize_merged_scan(Query *query, const Cube *cube, Demand demand, bool must_merge, Error *error);
 /* A join with parameters, which are the first of its keys. */
 Plan *plan_apply(Plan *left, const Node *node, Demand right, Match match, Error *error);
 

@@ -1,4 +1,5 @@
 /* From nodes to operators. */
+#include "query/sql/fold.h"
 #include "query/sql/node.h"
 
 bool planning_check(Query *query, Error *error)
@@ -28,8 +29,46 @@ static bool add_key_part(void *context, const Expr *tree)
     return false;
 }
 
-/* A cuboid can give merged rows. */
-static Plan *realize_merged_scan(Query *query, const Cube *cube, Demand demand, Error *error)
+/* Whether the source columns among the keys could tell each row of the flat table from all others. */
+static bool may_be_unique(const Cube *cube, ExprList keys)
+{
+    double combinations = 1;
+    for (size_t i = 0; i < keys.count; i++) {
+        const Expr *key = keys.items[i];
+        double widest = 1;
+        for (size_t run = 0;
+             key->kind == EXPR_COLUMN && key->column < cube->state->column_count && run < cube->flat.run_count; run++) {
+            Bounds bounds = table_bounds(cube->flat.runs[run], key->column);
+            widest = MAX(widest, (double)bounds.max - (double)bounds.min + 1);
+        }
+        combinations *= widest;
+    }
+    return combinations > 16 * (double)MAX(relation_row_count(&cube->flat), BATCH_ROWS);
+}
+
+/* What the demand's aggregates are over each row alone. They are running ones. */
+static Plan *realize_single_rows(Query *query, const Cube *cube, Demand demand, Error *error)
+{
+    Arena *arena = query->arena;
+    ExprList trees = {0};
+    for (size_t i = 0; i < demand.outputs.count; i++) {
+        const Expr *tree = demand.outputs.items[i];
+        if (tree->kind != EXPR_AGGREGATE)
+            list_add(arena, &trees, tree);
+        else if (!fold_operands(arena, tree, &trees, error))
+            return NULL;
+        if (tree->kind == EXPR_AGGREGATE && tree->aggregate == AGGREGATE_COUNT) {
+            const Expr *is_null = expr_call(arena, OP_IS_NULL, &trees.items[i], 1, error);
+            trees.items[i] = expr_cast(arena, expr_call(arena, OP_NOT, &is_null, 1, error), tree->type, error);
+        }
+        if (!trees.items[i])
+            return NULL;
+    }
+    return plan_rows(query, cube, NULL, demand.filter, trees.items, trees.count);
+}
+
+/* A cuboid can give merged rows. So can the flat table, but where few would merge that only costs time. */
+Plan *realize_merged_scan(Query *query, const Cube *cube, Demand demand, bool must_merge, Error *error)
 {
     ExprList layout = {0};
     for (size_t i = 0; i < demand.outputs.count; i++)
@@ -52,7 +91,17 @@ static Plan *realize_merged_scan(Query *query, const Cube *cube, Demand demand, 
                            key_count,
                            .aggregates = layout.items + key_count,
                            .aggregate_count = layout.count - key_count};
-    return demand_meet(plan_aggregate(query, &request, error), layout, demand, error);
+    Plan *plan = plan_aggregate(query, &request, error);
+    if (!plan || must_merge || query->reads[query->read_count - 1]->cuboid ||
+        !may_be_unique(cube, (ExprList){layout.items, key_count}))
+        return demand_meet(plan, layout, demand, error);
+    /* The read keeps the request, so that optimize learns of it. */
+    const CubeRequest *wanted = query->reads[--query->read_count]->request;
+    demand.filter = filter;
+    plan = realize_single_rows(query, cube, demand, error);
+    if (plan)
+        query->reads[query->read_count - 1]->request = wanted;
+    return plan;
 }
 
 static Plan *realize_scan(Query *query, const Node *node, Demand demand, Error *error)
@@ -60,7 +109,7 @@ static Plan *realize_scan(Query *query, const Node *node, Demand demand, Error *
     if (!scan_translate(query->arena, node, &demand, error))
         return NULL;
     if (demand.may_merge && !node->lookup)
-        return realize_merged_scan(query, node->cube, demand, error);
+        return realize_merged_scan(query, node->cube, demand, false, error);
     return plan_rows(query, node->cube, node->lookup, demand.filter, demand.outputs.items, demand.outputs.count);
 }
 

@@ -96,12 +96,10 @@ static Plan *group_rows(Query *query, const Node *node, Demand demand, size_t ke
         suits_cube = suits_cube && !(i < key_count ? tree_looks_wide : aggregate_sorts)(demand.outputs.items[i]);
     if (!suits_cube)
         return group_in_memory(query, node, demand, key_count, error);
-    if (key_count) {
-        demand.may_merge = true;
-        return realize(query, node, demand, error);
-    }
     if (!scan_translate(query->arena, node, &demand, error))
         return NULL;
+    if (key_count)
+        return realize_merged_scan(query, node->cube, demand, true, error);
     CubeRequest request = {node->cube, demand.filter, .aggregates = demand.outputs.items,
                            .aggregate_count = demand.outputs.count};
     return plan_aggregate(query, &request, error);
