@@ -169,10 +169,10 @@ def delayed(bench):
 
 
 def first_build_seconds(bench, file):
-    """The least of three."""
+    """The least of five."""
     store = Store(tempfile.mkdtemp(dir=bench.scratch), SALES_CUBE.format(file), Path(bench.scratch, "none"))
     with store.mounted() as cube:
-        return min((cost(store, cube, "purge"), cost(store, cube))[1][0] for _ in range(3))
+        return min((cost(store, cube, "purge"), cost(store, cube))[1][0] for _ in range(5))
 
 
 def duckdb_build_seconds(bench, file):
