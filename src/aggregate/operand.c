@@ -128,15 +128,11 @@ Operand *operand_small_ancestor(const Operands *operands, const Operand *operand
     return ancestor;
 }
 
-static void free_dictionary(void *dictionary)
-{
-    dictionary_unref(dictionary);
-}
-
 void operand_encode(Operands *operands, Operand *operand)
 {
     if (operand->type.kind == TYPE_TEXT && !operand->dictionary)
-        operand->dictionary = arena_own(operands->arena, dictionary_new(NULL, NULL, operands->task), free_dictionary);
+        operand->dictionary =
+            arena_own(operands->arena, dictionary_new(NULL, NULL, operands->task), (GDestroyNotify)dictionary_unref);
 }
 
 static bool fill_map(void *context, Frame *frame, size_t first)

@@ -72,24 +72,14 @@ void refusals_add(GHashTable *refusals, uint64_t line, const char *cause)
     g_hash_table_insert(refusals, g_memdup2(&line, sizeof line), g_strdup(cause));
 }
 
-static void close_table(void *table)
-{
-    table_unref(table);
-}
-
 Table *build_open_table(Arena *arena, Folder *folder, const char *const *files, Error *error)
 {
-    return arena_own(arena, table_open(folder, files, error), close_table);
-}
-
-static void close_dictionary(void *dictionary)
-{
-    dictionary_unref(dictionary);
+    return arena_own(arena, table_open(folder, files, error), (GDestroyNotify)table_unref);
 }
 
 Dictionary *build_open_dictionary(Arena *arena, Folder *folder, const char *const *files, Error *error)
 {
-    return arena_own(arena, dictionary_open(folder, files, error), close_dictionary);
+    return arena_own(arena, dictionary_open(folder, files, error), (GDestroyNotify)dictionary_unref);
 }
 
 Names texts_as_names(const char *const *texts)

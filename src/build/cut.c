@@ -7,14 +7,9 @@ typedef struct {
     FlatFormat format;
 } Cutting;
 
-static void free_table(void *table)
-{
-    g_hash_table_unref(table);
-}
-
 Cuts cuts_new(Arena *arena)
 {
-    return (Cuts){arena, arena_own(arena, g_hash_table_new(NULL, NULL), free_table), false};
+    return (Cuts){arena, arena_own(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref), false};
 }
 
 void cuts_add(Cuts *cuts, uint32_t source, Cut cut)

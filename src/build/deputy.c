@@ -5,9 +5,6 @@
 #include "build/absorb.h"
 #include "build/feed.h"
 
-/* Catching up takes less time in each round, unless the streams outrun it. */
-enum { CATCH_UP_ROUNDS_MAX = 8 };
-
 struct Deputy {
     BuildRequest request; /* with a task and a folder of its own */
     bool has_topic;
@@ -81,17 +78,24 @@ static void stop(Deputy *deputy)
     pthread_join(deputy->thread, NULL);
 }
 
-/* All that takes long is done while the deputy still works. */
+static bool sync_files(const Build *build, Error *error)
+{
+    return folder_sync_files(build->folder, state_files(build->arena, build->state), error);
+}
+
+/* The streams wait only for the last round of catching up. Rounds get shorter, unless the streams outrun them. */
 bool deputy_relieve(Deputy *deputy, Build *build, Error *error)
 {
     if (!deputy)
         return true;
-    for (int round = 0; round < CATCH_UP_ROUNDS_MAX; round++) {
+    if (!sync_files(build, error))
+        return false;
+    for (int64_t limit_us = INT64_MAX, took_us = 0;; limit_us = took_us / 4 * 3) {
         int64_t started_us = g_get_monotonic_time();
-        if (!absorb_missed(build, error) ||
-            !folder_sync_files(build->folder, state_files(build->arena, build->state), error))
+        if (!absorb_missed(build, error) || !sync_files(build, error))
             return false;
-        if (g_get_monotonic_time() - started_us < STREAM_ROUND_US)
+        took_us = g_get_monotonic_time() - started_us;
+        if (took_us < STREAM_ROUND_US || took_us > limit_us)
             break;
     }
     stop(deputy);

@@ -209,7 +209,16 @@ static void write_time(const Draft *draft, GString *out)
         g_string_append(out, "# To read the times in any zone, say where they were written.\n# zone = UTC\n");
 }
 
-static char *write_draft(const Draft *draft, const SourceSpec *spec)
+/* Only a row of totals is surely no data. Any other fails the build until its owner has decided. */
+static void write_bad_rows(const Error *bad_row, GString *out)
+{
+    char text[CUBOIDFS_ERROR_TEXT_MAX];
+    g_string_append_printf(out, "# %s\n%sbad_rows = reject\n",
+                           g_strdelimit((char *)cuboidfs_error_text(bad_row, text), "\r\n", ' '),
+                           strstr(bad_row->message, "holds totals") ? "" : "# ");
+}
+
+static char *write_draft(const Draft *draft, const SourceSpec *spec, const Error *bad_row)
 {
     GString *out = g_string_new("# A draft, from the columns' names and values. Edit it, then: echo build > control\n");
     g_string_append_printf(out, "\n[source]\npath = %s\n", spec->path);
@@ -221,8 +230,7 @@ static char *write_draft(const Draft *draft, const SourceSpec *spec)
         g_string_append(
             out, "# The first row looks like data. To name the columns, add: columns = a, b, ...\nheader = false\n");
     if (spec->bad_rows == BAD_ROWS_REJECT)
-        g_string_append(
-            out, "# The last row holds totals. This leaves it out, and rejects.csv lists it.\nbad_rows = reject\n");
+        write_bad_rows(bad_row, out);
     write_columns(draft, out);
     write_time(draft, out);
     g_string_append_printf(out, "\n[dimensions]\n# What to filter and group by: a column, or NAME = EXPRESSION.\n%s",
@@ -234,7 +242,7 @@ static char *write_draft(const Draft *draft, const SourceSpec *spec)
     return g_string_free(out, false);
 }
 
-static char *draft_profile(Arena *arena, Profile profile, const SourceSpec *spec)
+static char *draft_profile(Arena *arena, Profile profile, const SourceSpec *spec, const Error *bad_row)
 {
     g_autoptr(GHashTable) dimension_names = name_table_new();
     g_autoptr(GHashTable) measure_names = name_table_new();
@@ -257,18 +265,19 @@ static char *draft_profile(Arena *arena, Profile profile, const SourceSpec *spec
         if (&draft.columns[i] != draft.time)
             place_column(&draft, &draft.columns[i]);
     }
-    return write_draft(&draft, spec);
+    return write_draft(&draft, spec, bad_row);
 }
 
 /* Where a file leaves a doubt, the error names the key that settles it. The draft shows such a guess in a comment. */
-static bool settle_doubt(SourceSpec *spec, const Error *error)
+static bool settle_doubt(SourceSpec *spec, const Error *error, Error *bad_row)
 {
     if (!spec->encoding && strstr(error->hint, "set encoding, for example")) {
         spec->encoding = GUESSED_ENCODING;
         return true;
     }
-    if (spec->bad_rows == BAD_ROWS_FAIL && strstr(error->message, "holds totals")) {
+    if (spec->bad_rows == BAD_ROWS_FAIL && strstr(error->hint, "bad_rows = reject")) {
         spec->bad_rows = BAD_ROWS_REJECT;
+        *bad_row = *error;
         return true;
     }
     if (spec->header == HEADER_AUTO && strstr(error->hint, "header = false")) {
@@ -284,9 +293,10 @@ char *draft_definition(const char *store_path, const char *path, const char *con
     SourceSpec spec = {.path = path};
     Source source = {.spec = &spec, .folder = store_path, .roots = roots, .task = task};
     Profile profile;
+    Error bad_row = {0};
     while (!profile_source(arena, &source, &profile, error)) {
-        if (!settle_doubt(&spec, error))
+        if (!settle_doubt(&spec, error, &bad_row))
             return NULL;
     }
-    return draft_profile(arena, profile, &spec);
+    return draft_profile(arena, profile, &spec, &bad_row);
 }

@@ -30,17 +30,12 @@ static const Expr *bucket_filter(const Stage *stage, Target target, Error *error
     return sides[0] ? expr_call(arena, OP_EQUAL, sides, 2, error) : NULL;
 }
 
-static void drop_writer(void *writer)
-{
-    table_writer_free(writer);
-}
-
 TableWriter *fill_start_run(const Stage *stage, Arena *arena, size_t column_count, Error *error)
 {
     const Settings *settings = stage->job->settings;
     TableOptions options = {.codec = settings->storage.codec, .shard_bytes = settings->storage.shard_bytes};
     return arena_own(arena, table_writer_new(cube_folder(stage->cube), column_count, &options, stage->job->task, error),
-                     drop_writer);
+                     (GDestroyNotify)table_writer_free);
 }
 
 bool fill_finish_run(const Stage *stage, TableWriter *writer, RunState *run, Error *error)

@@ -55,7 +55,6 @@ static bool take_batch(void *context, const SourceBatch *batch, G_GNUC_UNUSED Er
     return true;
 }
 
-/* Only a half-written last line comes here. */
 static bool skip_reject(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const SourceReject *reject,
                         G_GNUC_UNUSED Error *error)
 {

@@ -148,15 +148,11 @@ static void add_queries(Workload *workload)
     }
 }
 
-static void drop_random(void *random)
-{
-    g_rand_free(random);
-}
-
 Workload *workload_make(const Stage *stage, Error *error)
 {
     Workload *workload = ARENA_NEW(stage->arena, Workload, 1);
-    *workload = (Workload){.stage = stage, .random = arena_own(stage->arena, g_rand_new_with_seed(1), drop_random)};
+    *workload = (Workload){.stage = stage,
+                           .random = arena_own(stage->arena, g_rand_new_with_seed(1), (GDestroyNotify)g_rand_free)};
     workload->attributes = list_attributes(stage, &workload->attribute_count);
     workload->sample = sample_take(stage, workload->attributes, workload->attribute_count, error);
     if (!workload->sample || !find_closures(workload, error))

@@ -1,29 +1,14 @@
 /* Fields that come from stored tables: the flat table's, the lookups' and the extended columns. */
 #include "cube/bound.h"
 
-static void drop_table(void *table)
-{
-    table_unref(table);
-}
-
-static void drop_dictionary(void *dictionary)
-{
-    dictionary_unref(dictionary);
-}
-
-static void drop_join(void *join)
-{
-    join_free(join);
-}
-
 Table *bound_open_table(BoundCube *bound, const char *const *files, Error *error)
 {
-    return arena_own(bound->arena, table_open(bound->folder, files, error), drop_table);
+    return arena_own(bound->arena, table_open(bound->folder, files, error), (GDestroyNotify)table_unref);
 }
 
 Dictionary *bound_own_dictionary(BoundCube *bound, Dictionary *dictionary)
 {
-    return arena_own(bound->arena, dictionary, drop_dictionary);
+    return arena_own(bound->arena, dictionary, (GDestroyNotify)dictionary_unref);
 }
 
 Dictionary *bound_open_dictionary(BoundCube *bound, const char *const *files, Error *error)
@@ -35,7 +20,7 @@ Dictionary *bound_open_dictionary(BoundCube *bound, const char *const *files, Er
 static Join *open_join(BoundCube *bound, JoinOptions options)
 {
     options.budget = bound->budget;
-    return arena_own(bound->arena, join_new(&options), drop_join);
+    return arena_own(bound->arena, join_new(&options), (GDestroyNotify)join_free);
 }
 
 uint32_t bound_add_field(BoundCube *bound, Field field)

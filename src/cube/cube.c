@@ -1,13 +1,8 @@
 #include "cube/bound.h"
 
-static void drop_hash_table(void *table)
-{
-    g_hash_table_unref(table);
-}
-
 static GHashTable *own_table(BoundCube *bound, GHashTable *table)
 {
-    return arena_own(bound->arena, table, drop_hash_table);
+    return arena_own(bound->arena, table, (GDestroyNotify)g_hash_table_unref);
 }
 
 static BoundCube *bound_new(Folder *folder, const char *name, Budget *budget)
