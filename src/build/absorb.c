@@ -306,7 +306,7 @@ bool absorb_topic(const BuildRequest *request, Error *error)
     g_autoptr(Feed) feed = feed_new(request->task);
     for (int silent_polls = 0; silent_polls < SILENT_POLLS_MAX && !feed_is_caught_up(feed);) {
         bool has_news = false;
-        if (!absorb_poll(request, feed, &has_news, error))
+        if (!absorb_poll(request, feed, &has_news, error) || !absorb_ingested(request, error))
             return false;
         silent_polls = has_news ? 0 : silent_polls + 1;
     }

@@ -82,17 +82,36 @@ static bool run_change(const BuildRequest *request, const Definition *definition
     return deputy_relieve(deputy, &build, error) && change_commit(&build, error);
 }
 
+static BuildRequest hurried(const BuildRequest *request)
+{
+    BuildRequest streams = *request;
+    streams.is_hurried = true;
+    return streams;
+}
+
+/* The chores come last, where a deputy keeps further rows from waiting for them. */
+static bool drain_streams(const BuildRequest *request, Error *error)
+{
+    bool has_topic = request->definition->source.kafka;
+    BuildRequest streams = hurried(request), tidy = *request;
+    tidy.verb = BUILD_TIDY;
+    tidy.observer = (BuildObserver){0};
+    return !(has_topic || ingest_is_pending(request->site.ingest_path)) ||
+           (absorb_ingested(&streams, error) && (!has_topic || absorb_topic(&streams, error)) &&
+            run_change(&tidy, NULL, keep_up, error));
+}
+
 /* Waiting lines go in first, as the definition that they were written for reads them, so that the verb sees them.
  * If that fails they wait on, for a build that may be the cure. */
 static bool run_edit(const BuildRequest *request, Error *error)
 {
     char text[CUBOIDFS_ERROR_TEXT_MAX];
-    if (!absorb_ingested(request, error))
+    BuildRequest streams = hurried(request);
+    if (!absorb_ingested(&streams, error))
         build_log(&(Build){.request = request}, "streamed lines wait: %s", cuboidfs_error_text(error, text));
     if (request->verb != BUILD_UPDATE && request->verb != BUILD_REFRESH)
         return run_change(request, NULL, edit, error);
-    return run_change(request, request->definition, edit, error) && absorb_ingested(request, error) &&
-           (!request->definition->source.kafka || absorb_topic(request, error));
+    return run_change(request, request->definition, edit, error) && drain_streams(request, error);
 }
 
 static bool check_purge(const BuildRequest *request, Error *error)
