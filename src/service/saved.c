@@ -11,11 +11,12 @@
 /* Long enough for the several lookups that one reader makes. */
 #define SQL_CLOCK_TICK_US SECOND_US
 
-enum { PARSED_MAX_BYTES = 16 << 20 };
+enum { PARSED_MAX_BYTES = 32 << 20 };
 
 typedef struct {
     Arena *arena;
     const Statement *statement;
+    SqlMemo *memo;
     _Atomic unsigned references;
     char **used_names; /* the cubes that it last looked at, for the owner; guarded by the store's lock */
 } Parsed;
@@ -68,13 +69,14 @@ static Parsed *parse(CuboidfsStore *store, const char *text, Error *error)
         return NULL;
     char *key = arena_strdup(arena, text);
     parsed = ARENA_NEW(arena, Parsed, 1);
-    *parsed = (Parsed){g_steal_pointer(&arena), statement, 2, NULL};
+    SqlMemo *memo = sql_memo_new(arena);
+    *parsed = (Parsed){g_steal_pointer(&arena), statement, memo, 2, NULL};
     LOCK_SCOPE(&store->lock);
     if (store->statement_bytes > PARSED_MAX_BYTES) {
         g_hash_table_remove_all(store->statements);
         store->statement_bytes = 0;
     }
-    store->statement_bytes += arena_used_bytes(parsed->arena);
+    store->statement_bytes += arena_used_bytes(parsed->arena) + SQL_MEMO_BYTES_MAX;
     g_hash_table_replace(store->statements, key, parsed);
     return parsed;
 }
@@ -124,7 +126,7 @@ static bool open_cube(void *context, size_t index, SqlCube *cube, Error *error)
     View *view = session_view(session, index, error);
     if (!view || (!(session->only_plans && view->cube) && !view_check_answers(view, error)))
         return false;
-    *cube = (SqlCube){view->cube, view_zone(view)};
+    *cube = (SqlCube){view->cube, view_zone(view), view->version};
     g_ptr_array_add(session->opened, view);
     return true;
 }
@@ -135,7 +137,8 @@ static bool plan_under(Session *session, const View *limits, const char *label, 
     if (!run_begin(run, session->request, limits, label, error))
         return false;
     run->query.uses_clock = session->parsed->statement->uses_clock;
-    SqlCatalog catalog = {(const char *const *)session->names->pdata, session->names->len, open_cube, session};
+    SqlCatalog catalog = {(const char *const *)session->names->pdata, session->names->len, open_cube, session,
+                          session->parsed->memo};
     session->plan = sql_plan(&run->query, session->parsed->statement, &catalog, error);
     return session->plan != NULL;
 }

@@ -11,7 +11,7 @@ typedef struct {
 /* Tried in this order. */
 typedef enum { FACTS_IN_USE, LOOKUPS_IN_USE, ALL_FACTS, ALL_LOOKUPS } Search;
 
-static const Cube *open_cube(Lowering *sql, size_t index, Error *error)
+const Cube *catalog_open_cube(Lowering *sql, size_t index, Error *error)
 {
     CatalogEntry *entry = &sql->entries[index];
     if (!entry->was_tried && !sql->catalog->open(sql->catalog->context, index, &entry->opened, error))
@@ -76,7 +76,7 @@ static Found search(Lowering *sql, const From *table, Search where)
     for (size_t i = 0; i < sql->catalog->count; i++) {
         if ((only != SIZE_MAX && i != only) || (where <= LOOKUPS_IN_USE && !sql->entries[i].last_used))
             continue;
-        const Cube *cube = open_cube(sql, i, &ignored);
+        const Cube *cube = catalog_open_cube(sql, i, &ignored);
         bool wants_lookup = where == LOOKUPS_IN_USE || where == ALL_LOOKUPS;
         const CubeLookup *lookup = cube && wants_lookup ? find_lookup(cube, table->table) : NULL;
         if (!lookup && (!cube || wants_lookup || !has_table_name(&cube->definition->source, table->table)))
@@ -155,7 +155,7 @@ bool catalog_find(Lowering *sql, const From *table, Range *range)
         lowering_fail(sql, table->position, ERROR_INVALID, "%zu cubes have a table \"%s\"", found.count, table->table);
         return error_hint(sql->error, "say which, as in %s.%s", sql->catalog->names[found.cube], table->table);
     }
-    const Cube *cube = open_cube(sql, found.cube, sql->error);
+    const Cube *cube = catalog_open_cube(sql, found.cube, sql->error);
     if (!cube || (!found.lookup && !check_zone(sql, cube)))
         return lowering_locate(sql, table->position);
 

@@ -28,6 +28,7 @@ typedef struct {
     /* WHERE x IN (SELECT ...) is best run first and turned into a list of constants, which scans and cuboids can use.
      * Planning reads no rows, so such a statement is lowered again when its plan runs. */
     bool has_lists, runs_lists;
+    bool has_recursion; /* its nodes then hold the state of a run */
 } Lowering;
 
 typedef struct {
@@ -110,6 +111,15 @@ typedef struct Block {
     bool is_one_row; /* for each outer row, though `node` has none for an empty group; `having` still applies */
 } Block;
 
+/* A whole statement. */
+typedef struct {
+    const Node *node;
+    Columns outputs;
+} Lowered;
+
+/* sql.c */
+Lowering lowering_new(Query *query, const Statement *statement, const SqlCatalog *catalog, Error *error);
+bool lowering_run(Lowering *sql, Lowered *lowered);
 Node *lowering_node(Lowering *sql, NodeKind kind, const Node *input, size_t variable_count);
 /* Fails past a limit, or once the task is stopped. */
 bool lowering_check(Lowering *sql, int position);
@@ -117,7 +127,13 @@ bool lowering_check(Lowering *sql, int position);
 bool lowering_locate(Lowering *sql, int position);
 bool lowering_fail(Lowering *sql, int position, ErrorCode code, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
+/* memo.c */
+/* NULL unless what the memo has is still true. */
+const Lowered *memo_recall(Lowering *sql);
+void memo_keep(const Lowering *done);
+
 /* catalog.c */
+const Cube *catalog_open_cube(Lowering *sql, size_t index, Error *error);
 /* Notes the cubes whose rows the FROM names, so that their lookups are preferred. */
 void catalog_prefer(Block *block, const From *from);
 bool catalog_find(Lowering *sql, const From *table, Range *range);

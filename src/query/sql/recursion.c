@@ -117,6 +117,7 @@ bool recursion_lower(Block *block, const NamedSelect *named)
     node->last_rows = recursion.last_rows;
     node->key_count = select->is_distinct ? node->variable_count : 0;
     block->node = node;
+    sql->has_recursion = true;
     block->outputs = columns_of(sql->arena, node, recursion.columns);
     for (size_t i = 0; i < 2 * node->variable_count; i++) {
         if (!branches[i % 2].trees.items[i / 2])
