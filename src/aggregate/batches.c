@@ -44,41 +44,37 @@ Sink stages_end(Sink sink)
     return stage_of(sink) ? stages_end(stage_of(sink)->next) : sink;
 }
 
-/* What one worker has in hand. */
-typedef struct {
-    Arena *arena;
-    Batches batches;
-} Desk;
+bool batches_add(Batches *batches, RowBatch batch, Error *error)
+{
+    if (!task_check(arena_task(batches->arena), error) || !stages_apply(batches->sink, &batch, batches->arena, error))
+        return false;
+    if (batch.count)
+        ARENA_PUSH(batches->arena, batches->items, batches->count, batch);
+    return true;
+}
 
 typedef struct {
     Relay *relay;
-    Desk *desks;
+    Batches *desks; /* what each worker has in hand */
 } Office;
 
 static bool prepare_step(void *context, size_t step, unsigned worker, Error *error)
 {
     const Office *office = context;
-    const Relay *relay = office->relay;
-    Desk *desk = &office->desks[worker];
-    arena_reset(desk->arena);
-    desk->batches = (Batches){0};
-    if (!relay->make(relay->context, step, desk->arena, &desk->batches, error))
-        return false;
-    for (size_t i = 0; i < desk->batches.count; i++)
-        if ((i && !task_check(arena_task(desk->arena), error)) ||
-            !stages_apply(relay->sink, &desk->batches.items[i], desk->arena, error))
-            return false;
-    return true;
+    Batches *batches = &office->desks[worker];
+    arena_reset(batches->arena);
+    *batches = (Batches){batches->arena, .sink = office->relay->sink};
+    return office->relay->make(office->relay->context, step, batches, error);
 }
 
 static bool deliver_step(void *context, size_t step, unsigned worker, Error *error)
 {
     const Office *office = context;
-    Batches batches = office->desks[worker].batches;
+    Batches batches = office->desks[worker];
     Sink sink = stages_end(office->relay->sink);
     office->relay->reached_count = step + 1;
     for (const RowBatch *batch = batches.items; batches.count--; batch++)
-        if (batch->count && !sink.take(sink.context, batch->columns, batch->count, error))
+        if (!sink.take(sink.context, batch->columns, batch->count, error))
             return false;
     return true;
 }
@@ -87,7 +83,7 @@ bool batches_relay(Task *task, Relay *relay, Error *error)
 {
     g_autoptr(Arena) arena = arena_new(task);
     size_t desk_count = MIN(task_threads(task), relay->step_count);
-    Office office = {relay, ARENA_ARRAY(arena, Desk, desk_count)};
+    Office office = {relay, ARENA_ARRAY(arena, Batches, desk_count)};
     for (size_t i = 0; i < desk_count; i++)
         office.desks[i].arena = arena_new_in(arena);
     return task_parallel_in_order(task, relay->step_count, prepare_step, deliver_step, &office, error);

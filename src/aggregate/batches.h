@@ -28,14 +28,20 @@ Sink stage_sink(SinkStage *stage);
 bool stages_apply(Sink sink, RowBatch *batch, Arena *arena, Error *error);
 Sink stages_end(Sink sink);
 
+/* What one step has made ready. */
 typedef struct {
+    Arena *arena; /* the step's own; it may be reset while `count` is 0 */
+    Sink sink;
     RowBatch *items;
     size_t count;
 } Batches;
 
+/* Applies the sink's stages at once, while the batch is in the processor's cache. */
+bool batches_add(Batches *batches, RowBatch batch, Error *error);
+
 typedef struct {
-    /* Adds one step's batches. The arena is its own, and starts empty. Thread-safe. */
-    bool (*make)(void *context, size_t step, Arena *arena, Batches *batches, Error *error);
+    /* Adds one step's batches. Thread-safe. */
+    bool (*make)(void *context, size_t step, Batches *batches, Error *error);
     void *context;
     size_t step_count;
     Sink sink;            /* called in order of the steps, but on any thread */

@@ -73,8 +73,9 @@ static bool write_portions(Emission *emission, size_t count, Error *error)
     return task_parallel(task, count, write_portion, emission, error);
 }
 
-static bool decode_batch(const Plan *plan, const Word *rows, size_t count, Arena *arena, Batches *batches, Error *error)
+static bool decode_batch(const Plan *plan, const Word *rows, size_t count, Batches *batches, Error *error)
 {
+    Arena *arena = batches->arena;
     const Grouping *grouping = plan->grouping;
     Vector *columns = ARENA_ARRAY(arena, Vector, grouping->key_count + grouping->aggregate_count);
     Frame *frame = frame_of_groups(plan, rows, count, arena, error);
@@ -87,36 +88,33 @@ static bool decode_batch(const Plan *plan, const Word *rows, size_t count, Arena
     for (size_t i = 0; i < grouping->aggregate_count; i++)
         if (!term_values(plan, &plan->terms[i], rows, count, arena, &columns[grouping->key_count + i], error))
             return false;
-    ARENA_PUSH(arena, batches->items, batches->count, (RowBatch){columns, count});
-    return true;
+    return batches_add(batches, (RowBatch){columns, count}, error);
 }
 
-static bool decode_portion(void *context, size_t portion, Arena *arena, Batches *batches, Error *error)
+static bool decode_portion(void *context, size_t portion, Batches *batches, Error *error)
 {
     Emission *emission = context;
     const Plan *plan = emission->plan;
     Word *rows;
     size_t count;
-    if (!runs_read(emission->runs, portion, arena, &rows, &count, error))
+    if (!runs_read(emission->runs, portion, batches->arena, &rows, &count, error))
         return false;
     emission->group_count += count;
-    if (!top_narrow_rows(plan, rows, &count, arena, error))
+    if (!top_narrow_rows(plan, rows, &count, batches->arena, error))
         return false;
     for (size_t first = 0; first < count; first += BATCH_ROWS)
-        if ((first && !task_check(plan->scan->task, error)) ||
-            !decode_batch(plan, rows + first * plan->shape.row_words, MIN(BATCH_ROWS, count - first), arena, batches,
-                          error))
+        if (!decode_batch(plan, rows + first * plan->shape.row_words, MIN(BATCH_ROWS, count - first), batches, error))
             return false;
     return true;
 }
 
 /* SQL gives one row for an aggregate over no rows. */
-static bool decode_empty_total(void *context, size_t step G_GNUC_UNUSED, Arena *arena, Batches *batches, Error *error)
+static bool decode_empty_total(void *context, size_t step G_GNUC_UNUSED, Batches *batches, Error *error)
 {
     Emission *emission = context;
     emission->group_count = 1;
-    return decode_batch(emission->plan, ARENA_NEW(arena, Word, emission->plan->shape.row_words), 1, arena, batches,
-                        error);
+    const Word *row = ARENA_NEW(batches->arena, Word, emission->plan->shape.row_words);
+    return decode_batch(emission->plan, row, 1, batches, error);
 }
 
 bool emit_groups(const Plan *plan, Runs *runs, Error *error)

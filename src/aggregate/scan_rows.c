@@ -25,8 +25,7 @@ static bool decode_rows(const RowScan *rows, Frame *frame, Batches *batches)
             return false;
         columns[i] = *vector;
     }
-    ARENA_PUSH(frame->scratch, batches->items, batches->count, (RowBatch){columns, frame->count});
-    return true;
+    return batches_add(batches, (RowBatch){columns, frame->count}, frame->error);
 }
 
 static size_t step_start(const RowScan *rows, size_t step)
@@ -34,13 +33,13 @@ static size_t step_start(const RowScan *rows, size_t step)
     return MIN(step * rows->step_blocks, rows->pass.route.count);
 }
 
-static bool read_step(void *context, size_t step, Arena *arena, Batches *batches, Error *error)
+static bool read_step(void *context, size_t step, Batches *batches, Error *error)
 {
     const RowScan *rows = context;
     for (size_t i = step_start(rows, step); i < step_start(rows, step + 1); i++) {
         if (!batches->count)
-            arena_reset(arena);
-        Frame *frame = pass_read(&rows->pass, &rows->pass.route.visits[i], arena, error);
+            arena_reset(batches->arena);
+        Frame *frame = pass_read(&rows->pass, &rows->pass.route.visits[i], batches->arena, error);
         if (!frame || (frame->count && !decode_rows(rows, frame, batches)))
             return false;
     }

@@ -23,20 +23,6 @@ Vector vector_new(Arena *arena, Type type, bool wide, size_t count)
     return vector;
 }
 
-void vector_set(Vector *vector, size_t row, Value value)
-{
-    if (vector->nulls)
-        vector->nulls[row] = value.is_null;
-    if (vector->type.kind == TYPE_TEXT)
-        vector->texts[row] = value.is_null ? slice_of("") : value.text;
-    else if (vector->type.kind == TYPE_FLOAT)
-        vector->reals[row] = value.is_null ? 0 : value.real;
-    else if (vector->wide)
-        vector->wides[row] = value.is_null ? 0 : value.integer;
-    else
-        vector->integers[row] = value.is_null ? 0 : (int64_t)value.integer;
-}
-
 Vector vector_repeat(Arena *arena, Value value, size_t count)
 {
     bool wide = !value.is_null && type_is_exact(value.type) && value.integer != (int64_t)value.integer;
@@ -85,18 +71,6 @@ Vector vector_widen(Arena *arena, const Vector *vector, size_t count)
     for (size_t row = 0; row < count; row++)
         wide.wides[row] = vector->integers[row];
     return wide;
-}
-
-Value vector_get(const Vector *vector, size_t row)
-{
-    Value value = {.type = vector->type, .is_null = vector_is_null(vector, row)};
-    if (vector->type.kind == TYPE_TEXT)
-        value.text = vector->texts[row];
-    else if (vector->type.kind == TYPE_FLOAT)
-        value.real = vector->reals[row];
-    else
-        value.integer = vector->wide ? vector->wides[row] : vector->integers[row];
-    return value;
 }
 
 int value_compare(Value a, Value b)

@@ -85,9 +85,46 @@ Vector vector_gather(Arena *arena, const Vector *vector, const uint32_t *rows, s
 Vector vector_from(const Vector *vector, size_t first);
 /* The same exact numbers in `wides`. */
 Vector vector_widen(Arena *arena, const Vector *vector, size_t count);
-Value vector_get(const Vector *vector, size_t row);
+
+/* For a loop over rows: copying a whole Value just after it was made stalls the processor. */
+static inline void vector_load(const Vector *vector, size_t row, Value *value)
+{
+    value->type = vector->type;
+    value->is_null = vector_is_null(vector, row);
+    if (vector->type.kind == TYPE_TEXT)
+        value->text = vector->texts[row];
+    else if (vector->type.kind == TYPE_FLOAT)
+        value->real = vector->reals[row];
+    else
+        value->integer = vector->wide ? vector->wides[row] : vector->integers[row];
+}
+
+static inline Value vector_get(const Vector *vector, size_t row)
+{
+    Value value = {0};
+    vector_load(vector, row, &value);
+    return value;
+}
+
 /* The vector has `nulls` if the value is NULL, and is wide if it needs to be. */
-void vector_set(Vector *vector, size_t row, Value value);
+static inline void vector_store(Vector *vector, size_t row, const Value *value)
+{
+    if (vector->nulls)
+        vector->nulls[row] = value->is_null;
+    if (vector->type.kind == TYPE_TEXT)
+        vector->texts[row] = value->is_null ? slice_of("") : value->text;
+    else if (vector->type.kind == TYPE_FLOAT)
+        vector->reals[row] = value->is_null ? 0 : value->real;
+    else if (vector->wide)
+        vector->wides[row] = value->is_null ? 0 : value->integer;
+    else
+        vector->integers[row] = value->is_null ? 0 : (int64_t)value->integer;
+}
+
+static inline void vector_set(Vector *vector, size_t row, Value value)
+{
+    vector_store(vector, row, &value);
+}
 
 /* Both have the same type. NULL equals NULL and comes last. */
 int value_compare(Value a, Value b);

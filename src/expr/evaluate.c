@@ -38,13 +38,13 @@ bool batch_operand(const Batch *batch, const Expr *expr, Operand *operand)
     return true;
 }
 
-static void store_value(const Batch *batch, Vector *result, size_t row, Value value)
+static void store_value(const Batch *batch, Vector *result, size_t row, const Value *value)
 {
-    if (value.is_null && !result->nulls)
+    if (value->is_null && !result->nulls)
         result->nulls = arena_zalloc(batch->scratch, batch->count);
-    if (type_is_exact(value.type) && !result->wide && value.integer != (int64_t)value.integer)
+    if (type_is_exact(value->type) && !result->wide && value->integer != (int64_t)value->integer)
         *result = vector_widen(batch->scratch, result, batch->count);
-    vector_set(result, row, value);
+    vector_store(result, row, value);
 }
 
 bool batch_rows(const Expr *call, const Batch *batch, const Operand *args, RowFunction *function, Vector *result)
@@ -55,17 +55,21 @@ bool batch_rows(const Expr *call, const Batch *batch, const Operand *args, RowFu
     /* They may be an operand's own. */
     result->nulls = result->nulls ? arena_copy(batch->scratch, result->nulls, count) : NULL;
     Value values[FUNCTION_ROW_ARGS_MAX] = {0};
+    for (size_t i = 0; i < call->arg_count; i++)
+        if (args[i].is_constant)
+            values[i] = vector_get(&args[i].values, 0);
     size_t unchecked_bytes = 0;
     for (size_t row = 0; row < count; row++) {
         if (!batch_needs(batch, result, row))
             continue;
         for (size_t i = 0; i < call->arg_count; i++)
-            values[i] = vector_get(&args[i].values, operand_index(&args[i], row));
+            if (!args[i].is_constant)
+                vector_load(&args[i].values, row, &values[i]);
         Value value = {.type = call->type, .integer = 0};
         if (!function(call, batch, values, &value) ||
             (values[0].type.kind == TYPE_TEXT && !batch_count_text(batch, values[0].text.length, &unchecked_bytes)))
             return false;
-        store_value(batch, result, row, value);
+        store_value(batch, result, row, &value);
     }
     return true;
 }

@@ -228,9 +228,15 @@ static void take_rows(const Batch *batch, const uint8_t *taken, Operand operand,
         take_words(taken, &operand, count, result->data);
         return;
     }
+    /* A branch here could not be predicted. */
+    typedef uint64_t Half __attribute__((may_alias));
+    const Half *words = operand.values.data;
+    Half *results = result->data;
     for (size_t row = 0; row < count; row++) {
-        if (taken[row])
-            memcpy(&result->texts[row], &operand.values.texts[operand_index(&operand, row)], sizeof(Slice));
+        uint64_t mask = -(uint64_t)taken[row];
+        for (size_t half = 0; half < 2; half++)
+            results[2 * row + half] ^=
+                (results[2 * row + half] ^ words[2 * operand_index(&operand, row) + half]) & mask;
     }
 }
 

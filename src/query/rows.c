@@ -201,17 +201,18 @@ static RowBatch batch_from(const Rows *rows, size_t first, size_t count, Arena *
     return (RowBatch){columns, count};
 }
 
-static bool gather_step(void *context, size_t step, Arena *arena, Batches *batches, Error *error G_GNUC_UNUSED)
+static bool gather_step(void *context, size_t step, Batches *batches, Error *error)
 {
     const Sending *sending = context;
     const Rows *rows = sending->rows;
     size_t end = MIN((step + 1) * SENDING_STEP_ROWS, sending->count);
     for (size_t first = step * SENDING_STEP_ROWS; first < end; first += BATCH_ROWS) {
         size_t count = MIN(end - first, BATCH_ROWS);
-        ARENA_PUSH(arena, batches->items, batches->count,
-                   sending->order
-                       ? batch_gather(arena, rows->columns, rows->column_count, sending->order + first, count)
-                       : batch_from(rows, first, count, arena));
+        RowBatch batch = sending->order ? batch_gather(batches->arena, rows->columns, rows->column_count,
+                                                       sending->order + first, count)
+                                        : batch_from(rows, first, count, batches->arena);
+        if (!batches_add(batches, batch, error))
+            return false;
     }
     return true;
 }

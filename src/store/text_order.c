@@ -2,7 +2,7 @@
  * touch no text. */
 #include "store/text_order.h"
 
-enum { KEY_TEXT_BYTES = 7, FEW_ITEMS = 32 };
+enum { KEY_TEXT_BYTES = 7, FEW_ITEMS = 32, PARALLEL_ITEMS_MIN = 1 << 17, STEP_TIES = 1 << 10, PREFETCH_TIES = 8 };
 
 typedef struct {
     uint64_t key; /* the bytes, then how many of them the text has, or 8 if it goes on */
@@ -41,6 +41,22 @@ static void sort_few(Item *items, size_t count)
     }
 }
 
+static bool sort_by_keys(Item *items, Item *spare, size_t count, Task *task, Error *error);
+
+typedef struct {
+    Item *items, *spare;
+    const uint32_t *ends;
+    Task *task;
+} Buckets;
+
+static bool sort_bucket(void *context, size_t digit, unsigned worker G_GNUC_UNUSED, Error *error)
+{
+    const Buckets *buckets = context;
+    size_t first = digit ? buckets->ends[digit - 1] : 0, count = buckets->ends[digit] - first;
+    memcpy(buckets->items + first, buckets->spare + first, count * sizeof(Item));
+    return sort_by_keys(buckets->items + first, buckets->spare + first, count, buckets->task, error);
+}
+
 /* Splits by the highest eight bits in which keys differ. */
 static bool sort_by_keys(Item *items, Item *spare, size_t count, Task *task, Error *error)
 {
@@ -67,9 +83,11 @@ static bool sort_by_keys(Item *items, Item *spare, size_t count, Task *task, Err
             return false;
         spare[places[items[i].key >> shift & 0xff]++] = items[i];
     }
-    memcpy(items, spare, count * sizeof *items);
+    Buckets buckets = {items, spare, places, task};
+    if (count >= PARALLEL_ITEMS_MIN)
+        return task_parallel(task, 256, sort_bucket, &buckets, error);
     for (size_t digit = 0, first = 0; digit < 256; first = places[digit++])
-        if (places[digit] - first > 1 && !sort_by_keys(items + first, spare, places[digit] - first, task, error))
+        if (places[digit] > first && !sort_bucket(&buckets, digit, 0, error))
             return false;
     return true;
 }
@@ -88,27 +106,66 @@ static bool add_ties(const Item *items, Range range, Buffer *pending, Error *err
     return true;
 }
 
+typedef struct {
+    const Slice *texts;
+    Item *items, *spare;
+    Budget *budget;
+    Task *task;
+    Buffer ties; /* that the first keys left */
+} Sorting;
+
+static bool sort_range(const Sorting *sorting, Range range, Buffer *ties, Error *error)
+{
+    Item *items = sorting->items + range.first;
+    return load_keys(sorting->texts, items, range.count, range.depth, sorting->task, error) &&
+           sort_by_keys(items, sorting->spare + range.first, range.count, sorting->task, error) &&
+           add_ties(sorting->items, range, ties, error);
+}
+
+/* Most ties are of two or three texts, each two cache misses away. */
+static void prefetch_ties(const Sorting *sorting, Range near, Range far)
+{
+    for (size_t i = 0; i < 3; i++) {
+        __builtin_prefetch(&sorting->texts[sorting->items[far.first + MIN(i, far.count - 1)].index]);
+        __builtin_prefetch(sorting->texts[sorting->items[near.first + MIN(i, near.count - 1)].index].data + near.depth);
+    }
+}
+
+static bool break_ties(void *context, size_t step, unsigned worker G_GNUC_UNUSED, Error *error)
+{
+    const Sorting *sorting = context;
+    const Range *ties = (const Range *)sorting->ties.data;
+    size_t last = MIN((step + 1) * STEP_TIES, sorting->ties.length / sizeof *ties) - 1;
+    g_auto(Buffer) pending = {.budget = sorting->budget};
+    for (size_t i = step * STEP_TIES; i <= last; i++) {
+        prefetch_ties(sorting, ties[MIN(i + PREFETCH_TIES, last)], ties[MIN(i + (size_t)2 * PREFETCH_TIES, last)]);
+        bool is_sorted = sort_range(sorting, ties[i], &pending, error);
+        while (is_sorted && pending.length) {
+            pending.length -= sizeof(Range);
+            is_sorted = sort_range(sorting, *(const Range *)(pending.data + pending.length), &pending, error);
+        }
+        if (!is_sorted)
+            return false;
+    }
+    return true;
+}
+
 uint32_t *text_order(const Slice *texts, size_t count, Budget *budget, Task *task, Error *error)
 {
     AUTO_MEMORY Item *items = memory_alloc(budget, 2 * count * sizeof *items, error);
-    g_auto(Buffer) pending = {.budget = budget};
-    Range range = {0, count, 0};
-    if (!items || !buffer_append(&pending, &range, sizeof range, error))
+    if (!items)
         return NULL;
     for (size_t i = 0; i < count; i++) {
         if (!task_check_at(task, i, error))
             return NULL;
         items[i].index = (uint32_t)i;
     }
-    while (pending.length) {
-        pending.length -= sizeof range;
-        memcpy(&range, pending.data + pending.length, sizeof range);
-        if (!load_keys(texts, items + range.first, range.count, range.depth, task, error) ||
-            !sort_by_keys(items + range.first, items + count, range.count, task, error) ||
-            !add_ties(items, range, &pending, error))
-            return NULL;
-    }
-    uint32_t *order = memory_alloc(budget, count * sizeof *order, error);
+    Sorting sorting = {texts, items, items + count, budget, task, {.budget = budget}};
+    bool is_sorted = sort_range(&sorting, (Range){0, count, 0}, &sorting.ties, error);
+    size_t step_count = (sorting.ties.length / sizeof(Range) + STEP_TIES - 1) / STEP_TIES;
+    is_sorted = is_sorted && task_parallel(task, step_count, break_ties, &sorting, error);
+    buffer_clear(&sorting.ties);
+    uint32_t *order = is_sorted ? memory_alloc(budget, count * sizeof *order, error) : NULL;
     for (size_t i = 0; order && i < count; i++)
         order[i] = items[i].index;
     return order;
