@@ -107,19 +107,28 @@ static bool judge_by_bounds(const Search *search, size_t index, Error *error)
     return true;
 }
 
-/* The bounds of a block's codes say nothing of its texts. */
+/* The bounds of a block's codes say nothing of its texts. Those of its heads are noted, if all its rows are seen. */
 static bool judge_by_reading(void *context, size_t index, unsigned worker, Error *error)
 {
     const Search *search = context;
-    Codes ranks;
-    size_t count;
-    arena_reset(search->scratches[worker]);
-    if (!read_ranks(search->pass, &search->pass->route.visits[index], search->value, search->scratches[worker], &ranks,
-                    &count, error))
+    const Visit *visit = &search->pass->route.visits[index];
+    BlockNotes *notes = table_block_notes(visit->table, search->value->column, error);
+    if (!notes)
         return false;
-    Bounds bounds = codes_range(ranks, count);
-    search->prospects[index] =
-        (Prospect){score_of(search->top, search->top->descending ? bounds.max : bounds.min), index};
+    _Atomic int64_t *note = search->top->descending ? &notes[visit->block].greatest : &notes[visit->block].least;
+    int64_t best = *note;
+    if (!best) {
+        Codes ranks;
+        size_t count;
+        arena_reset(search->scratches[worker]);
+        if (!read_ranks(search->pass, visit, search->value, search->scratches[worker], &ranks, &count, error))
+            return false;
+        Bounds bounds = codes_range(ranks, count);
+        best = search->top->descending ? bounds.max : bounds.min;
+        if (count == table_block_rows(visit->table, visit->block))
+            *note = best;
+    }
+    search->prospects[index] = (Prospect){score_of(search->top, best), index};
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -115,6 +116,15 @@ void memory_free(void *block)
         munmap(header, whole);
     else
         free(header);
+}
+
+void *memory_publish(_Atomic(void *) *place, void *block)
+{
+    void *earlier = NULL;
+    if (atomic_compare_exchange_strong(place, &earlier, block))
+        return block;
+    memory_free(block);
+    return earlier;
 }
 
 bool buffer_reserve(Buffer *buffer, size_t bytes, Error *error)

@@ -32,6 +32,9 @@ void *memory_alloc_unzeroed(Budget *budget, size_t bytes, Error *error);
 void *memory_resize(Budget *budget, void *block, size_t bytes, Error *error);
 void memory_free(void *block);
 
+/* Puts a block into an empty place, and returns it. If another thread was first, frees it and returns that one. */
+void *memory_publish(_Atomic(void *) *place, void *block);
+
 static inline void memory_free_at(void *pointer)
 {
     memory_free(*(void **)pointer);

@@ -144,16 +144,6 @@ static Dictionary *changeable(const Dictionary *dictionary)
     return (Dictionary *)dictionary;
 }
 
-/* Keeps `made` unless another thread was first. */
-static void *publish(_Atomic(void *) *cache, void *made)
-{
-    void *earlier = NULL;
-    if (atomic_compare_exchange_strong(cache, &earlier, made))
-        return made;
-    memory_free(made);
-    return earlier;
-}
-
 static const DictionaryRun *run_of(const Dictionary *dictionary, uint64_t code)
 {
     size_t index = 0;
@@ -189,7 +179,7 @@ static bool find_kept_texts(const Dictionary *dictionary, const Slice **texts, E
     if (*texts || !owner->stored_count || owner->stored_count > KEPT_COUNT_MAX || owner->stored_bytes > KEPT_BYTES_MAX)
         return true;
     Slice *copied = copy_texts(owner, error);
-    *texts = copied ? publish(&owner->kept_texts, copied) : NULL;
+    *texts = copied ? memory_publish(&owner->kept_texts, copied) : NULL;
     return copied;
 }
 
@@ -369,7 +359,7 @@ static _Atomic uint64_t *find_kept_digests(const Dictionary *dictionary, DigestK
     size_t bytes = dictionary->stored_count * sizeof(uint64_t);
     Error ignored;
     void *made = !budget || bytes < budget_free_bytes(budget) / 16 ? memory_alloc(budget, bytes, &ignored) : NULL;
-    return made ? publish(&changeable(dictionary)->digests[kind], made) : NULL;
+    return made ? memory_publish(&changeable(dictionary)->digests[kind], made) : NULL;
 }
 
 bool dictionary_digest(const Dictionary *dictionary, DigestKind kind, const int64_t *codes, size_t count,
@@ -422,7 +412,7 @@ const uint32_t *dictionary_sorted_codes(const Dictionary *dictionary, Task *task
             !decode_range(dictionary, first, MIN(count - first, BATCH_ROWS), texts + first, error))
             return NULL;
     sorted = text_order(texts, count, budget, task, error);
-    return sorted ? publish(&changeable(dictionary)->sorted_codes, sorted) : NULL;
+    return sorted ? memory_publish(&changeable(dictionary)->sorted_codes, sorted) : NULL;
 }
 
 /* Each text is rewritten only when its run grows by a third, and there are few runs. */

@@ -17,6 +17,7 @@ struct Table {
     ColumnSummary *columns; /* the whole summary */
     const uint16_t *block_rows;
     _Atomic(void *) *indexes; /* for each column, once it is loaded */
+    _Atomic(void *) *notes;   /* for each column, once they are asked for */
 };
 
 static const DataFile *last_shard(const Table *table)
@@ -50,6 +51,7 @@ static bool load_summary(Table *table, Error *error)
     table->block_count = facts->table.block_count;
     table->block_rows = (const uint16_t *)(table->columns + table->column_count);
     table->indexes = g_malloc0_n(table->column_count, sizeof *table->indexes);
+    table->notes = g_malloc0_n(table->column_count, sizeof *table->notes);
     for (size_t column = 0; column < table->column_count; column++)
         if (table->columns[column].stride == 0)
             return fail_malformed(table, error);
@@ -101,8 +103,11 @@ void table_unref(Table *table)
 {
     if (!table || --table->references > 0)
         return;
-    for (size_t column = 0; column < table->column_count; column++)
+    for (size_t column = 0; column < table->column_count; column++) {
         memory_free(table->indexes[column]);
+        memory_free(table->notes[column]);
+    }
+    g_free((void *)table->notes);
     g_free((void *)table->indexes);
     memory_free(table->columns);
     g_free((void *)table->files);
@@ -174,10 +179,7 @@ bool table_find_index(const Table *table, size_t column, ColumnIndex *index, Err
                                  summary->index_checksum, error);
         if (!loaded)
             return false;
-        if (atomic_compare_exchange_strong(&table->indexes[column], &bytes, loaded))
-            bytes = loaded;
-        else
-            memory_free(loaded);
+        bytes = memory_publish(&table->indexes[column], loaded);
     }
     *index = column_index_at(bytes, table->block_count);
     return true;
@@ -190,6 +192,15 @@ bool table_block_bounds(const Table *table, size_t column, BlockBounds *bounds, 
         return false;
     *bounds = (BlockBounds){index.mins, index.maxs, index.has_nulls};
     return true;
+}
+
+BlockNotes *table_block_notes(const Table *table, size_t column, Error *error)
+{
+    void *notes = table->notes[column];
+    if (notes)
+        return notes;
+    notes = memory_alloc(folder_budget(table->folder), table->block_count * sizeof(BlockNotes), error);
+    return notes ? memory_publish(&table->notes[column], notes) : NULL;
 }
 
 /* Large blocks are mostly scanned in order, and fetching the next piece takes longer than unpacking this one. */

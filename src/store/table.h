@@ -69,6 +69,15 @@ typedef struct {
 
 bool table_block_bounds(const Table *table, size_t column, BlockBounds *bounds, Error *error);
 
+/* Room for what readers work out about a column of text, whose bounds say nothing of its order. An item is 0 until it
+ * is known. */
+typedef struct {
+    _Atomic int64_t least, greatest;
+} BlockNotes;
+
+/* One for each block. They live as long as the table. */
+BlockNotes *table_block_notes(const Table *table, size_t column, Error *error);
+
 /* The outputs of the next two have room for BATCH_ROWS + 64 items. `nulls` is written only if `*has_nulls`. */
 bool table_read_codes(const Table *table, size_t block, size_t column, int64_t *codes, uint8_t *nulls, bool *has_nulls,
                       Error *error);

@@ -520,25 +520,33 @@ TEST(the_leaders_are_among_the_few_groups_that_top_keeps)
     }
 }
 
-TEST(the_first_texts_are_in_the_few_blocks_that_top_keeps)
+/* Gives how many rows were read. */
+static uint64_t assert_first_texts_kept(const Fixture *fixture, const char *filter, bool descending)
+{
+    const Expr *words = tree(fixture, "words");
+    Scan scan = {.relation = &fixture->flat, .task = test_task, .filter = tree(fixture, filter)};
+    Grouping grouping = grouping_of(fixture, "words", "count(*)");
+    g_autoptr(GPtrArray) groups = model_lines(fixture, scan.filter, &grouping);
+    g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+    Sink sink = {take_lines, &(Output){kept, 1}};
+    ASSERT_OK(scan_rows(&scan, &(Selection){&words, 1, UINT64_MAX, sink, {3, 0, descending}}, &test_error));
+    const char *best = groups->pdata[descending ? groups->len - 2 : 0]; /* the last is NULL's */
+    size_t best_count = 0;
+    for (size_t i = 0; i < kept->len; i++)
+        best_count += g_str_has_prefix(best, kept->pdata[i]) && strlen(kept->pdata[i]) > 1;
+    ck_assert_uint_eq(best_count, g_ascii_strtoull(strchr(best, ',') + 1, NULL, 10));
+    return scan.rows_read;
+}
+
+/* What a scan notes of the blocks must hold for later scans with other filters. */
+TEST(the_first_texts_are_in_the_blocks_that_top_keeps)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(7);
     const Fixture *fixture = make_fixture(random, 30000);
-    const Expr *words = tree(fixture, "words");
-    Scan scan = {.relation = &fixture->flat, .task = test_task, .filter = tree(fixture, "id < 2 and few < 0")};
-    Grouping grouping = grouping_of(fixture, "words", "count(*)");
-    g_autoptr(GPtrArray) groups = model_lines(fixture, scan.filter, &grouping);
     for (int descending = 0; descending < 2; descending++) {
-        g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
-        Sink sink = {take_lines, &(Output){kept, 1}};
-        scan.rows_read = 0;
-        ASSERT_OK(scan_rows(&scan, &(Selection){&words, 1, UINT64_MAX, sink, {3, 0, descending}}, &test_error));
-        ck_assert_uint_lt(scan.rows_read, fixture->row_count * 3 / 4);
-        const char *best = groups->pdata[descending ? groups->len - 2 : 0]; /* the last is NULL's */
-        size_t best_count = 0;
-        for (size_t i = 0; i < kept->len; i++)
-            best_count += g_str_has_prefix(best, kept->pdata[i]) && strlen(kept->pdata[i]) > 1;
-        ck_assert_uint_eq(best_count, g_ascii_strtoull(strchr(best, ',') + 1, NULL, 10));
+        ck_assert_uint_lt(assert_first_texts_kept(fixture, "id < 2 and few < 0", descending), 30000 * 3 / 4);
+        assert_first_texts_kept(fixture, "true", descending);
+        assert_first_texts_kept(fixture, "id = 5", descending);
     }
 }
 
