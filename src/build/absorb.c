@@ -258,7 +258,8 @@ static bool absorb_batch(const BuildRequest *request, bool *found, Error *error)
     g_auto(Build) build = {0};
     g_autoptr(GMappedFile) batch = NULL;
     if (!change_begin(&build, request, NULL, error) ||
-        (build.definition && !ingest_log_take(path, build.old->sources.ingest_batches, &batch, error)))
+        (build.definition &&
+         !ingest_log_take(path, build.generation, build.old->sources.ingest_batches, &batch, error)))
         return false;
     *found = batch;
     if (!batch)

@@ -158,20 +158,23 @@ static bool exists(const char *path)
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-static bool take_log(const char *ingest_path, const char *batch, Error *error)
+/* One who has lost the cube's lock unawares must not give the log a number that is spent. A batch is removed only
+ * after its commit, so looking for it first and for a commit second misses none. */
+static bool take_log(const char *ingest_path, const char *batch, const Generation *base, Error *error)
 {
     g_autofree char *path = log_path(ingest_path);
     if (exists(batch) || !exists(path))
         return true;
-    g_autoptr(File) log = file_open(path, O_RDWR, error);
-    return log && file_lock(log, LOCK_EX, error) && file_rename(path, batch, error);
+    g_autoptr(File) log = file_open_locked(path, O_RDWR, LOCK_EX, error);
+    return log && (exists(batch) || generation_is_outdated(base) || file_rename(path, batch, error));
 }
 
-bool ingest_log_take(const char *ingest_path, uint64_t absorbed, GMappedFile **batch, Error *error)
+bool ingest_log_take(const char *ingest_path, const Generation *base, uint64_t absorbed, GMappedFile **batch,
+                     Error *error)
 {
     g_autofree char *path = batch_path(ingest_path, absorbed + 1);
     *batch = NULL;
-    if (!ingest_log_discard(ingest_path, absorbed, error) || !take_log(ingest_path, path, error))
+    if (!ingest_log_discard(ingest_path, absorbed, error) || !take_log(ingest_path, path, base, error))
         return false;
     if (!exists(path))
         return true;

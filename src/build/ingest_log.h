@@ -6,11 +6,14 @@
 #pragma once
 
 #include "build/ingest.h"
+#include "store/folder.h"
 
 #define INGEST_NAME "ingest"
 
-/* Removes the batches up to `absorbed`, and maps the next, taking the log if need be. NULL if there is none. */
-bool ingest_log_take(const char *ingest_path, uint64_t absorbed, GMappedFile **batch, Error *error);
+/* Removes the batches up to `absorbed`, which is what `base` records, and maps the next, taking the log if need be.
+ * NULL if there is none. */
+bool ingest_log_take(const char *ingest_path, const Generation *base, uint64_t absorbed, GMappedFile **batch,
+                     Error *error);
 bool ingest_log_discard(const char *ingest_path, uint64_t batch, Error *error);
 bool ingest_log_remove(const char *ingest_path, Error *error);
 
