@@ -93,11 +93,13 @@ static bool may_be_unfinished(const Column *column, Slice cell)
     if (column->form.type.kind == TYPE_BOOL)
         return g_ascii_strncasecmp(cell.data, "true", cell.length) == 0 ||
                g_ascii_strncasecmp(cell.data, "false", cell.length) == 0;
+    bool is_time = column->form.type.kind == TYPE_DATE || column->form.type.kind == TYPE_TIMESTAMP, has_digit = false;
+    bool has_other = false;
     for (size_t i = 0; i < cell.length; i++) {
-        if (!g_ascii_isdigit(cell.data[i]) && !strchr("-+.,:/ T", cell.data[i]))
-            return false;
+        has_digit |= g_ascii_isdigit(cell.data[i]);
+        has_other |= !g_ascii_isdigit(cell.data[i]) && !strchr("-+.,:/ TeE$(", cell.data[i]);
     }
-    return true;
+    return !has_other || (is_time && has_digit);
 }
 
 static void refuse_cell(Batcher *batcher, const Column *column, Slice cell, size_t row, Fit fit)
