@@ -171,6 +171,13 @@ static void count_shape(WantedLog *log, const char *shape, Tally seen, uint64_t 
     log->has_news = true;
 }
 
+/* An intersect_count that is no measure is worked out from a cuboid's keys, whatever values it lists. */
+static bool needs_keys(Arena *arena, const Cube *cube, const Expr *aggregate)
+{
+    return aggregate->aggregate == AGGREGATE_INTERSECT &&
+           !cube_find_aggregate(arena, cube, expr_text(arena, aggregate));
+}
+
 void wanted_note(WantedLog *log, const Cube *cube, const Expr *filter, const Expr *const *keys, size_t key_count,
                  const Expr *const *aggregates, size_t aggregate_count)
 {
@@ -180,6 +187,10 @@ void wanted_note(WantedLog *log, const Cube *cube, const Expr *filter, const Exp
     Survey survey = {.cube = cube, .tags = ARENA_NEW(arena, char, cube->field_count), .tag = TAG_GROUPED};
     for (size_t i = 0; i < key_count; i++)
         expr_walk(keys[i], survey_node, &survey);
+    for (size_t i = 0; i < aggregate_count; i++) {
+        if (needs_keys(arena, cube, aggregates[i]))
+            expr_walk(aggregates[i], survey_node, &survey);
+    }
     if (filter)
         survey_filter(&survey, filter);
 
@@ -190,8 +201,10 @@ void wanted_note(WantedLog *log, const Cube *cube, const Expr *filter, const Exp
         if (survey.tags[i])
             add_item(shape, survey.tags[i], cube->fields[i].name);
     }
-    for (size_t i = 0; i < aggregate_count; i++)
-        add_item(shape, TAG_AGGREGATE, expr_text(arena, aggregates[i]));
+    for (size_t i = 0; i < aggregate_count; i++) {
+        if (!needs_keys(arena, cube, aggregates[i]))
+            add_item(shape, TAG_AGGREGATE, expr_text(arena, aggregates[i]));
+    }
     count_shape(log, shape->str, survey.tally, 1);
 }
 

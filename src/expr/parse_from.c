@@ -1,6 +1,8 @@
 /* The items of FROM. */
 #include "expr/parser.h"
 
+#define SERIES_VALUE "(value)"
+
 static const From *parse_from(Parser *parser, const Node *node);
 
 static bool parse_join(Parser *parser, const PgQuery__JoinExpr *node, From *from)
@@ -9,8 +11,8 @@ static bool parse_join(Parser *parser, const PgQuery__JoinExpr *node, From *from
                                       [PG_QUERY__JOIN_TYPE__JOIN_LEFT] = KEEP_LEFT,
                                       [PG_QUERY__JOIN_TYPE__JOIN_FULL] = KEEP_BOTH,
                                       [PG_QUERY__JOIN_TYPE__JOIN_RIGHT] = KEEP_RIGHT};
-    if (node->alias || node->join_using_alias)
-        return parser_refuse(parser, "an alias for a join");
+    if (node->join_using_alias)
+        return parser_refuse(parser, "an alias for USING");
     *from = (From){.kind = FROM_JOIN, .keeps = kinds[node->jointype], .is_natural = node->is_natural};
     from->using_names = parse_names(parser, node->using_clause, node->n_using_clause);
     from->left = parse_from(parser, node->larg);
@@ -29,16 +31,16 @@ static void parse_table(Parser *parser, const PgQuery__RangeVar *node, From *fro
     from->position = parser->position;
 }
 
-static Select *select_from_series(Parser *parser, const Expr *value, const Expr *condition)
+/* With no value, it selects a star. */
+static Select *select_from(Parser *parser, const From *from, const Expr *value, const Expr *condition)
 {
-    Select *select = ARENA_NEW(parser->arena, Select, 1);
-    From table = {FROM_TABLE, parser->position, .table = "(series)"};
-    *select = (Select){.position = parser->position,
-                       .targets = arena_copy(parser->arena, &(Target){value, .name = "(value)"}, sizeof(Target)),
-                       .target_count = 1,
-                       .from = arena_copy(parser->arena, &table, sizeof table),
-                       .where = condition};
-    return select;
+    Target target = {value, .name = SERIES_VALUE, .position = parser->position};
+    Select select = {.position = parser->position,
+                     .targets = arena_copy(parser->arena, &target, sizeof target),
+                     .target_count = 1,
+                     .from = from ? arena_copy(parser->arena, from, sizeof *from) : NULL,
+                     .where = condition};
+    return arena_copy(parser->arena, &select, sizeof select);
 }
 
 static const Expr *step_from(Parser *parser, const Expr *value, const PgQuery__FuncCall *call)
@@ -60,15 +62,14 @@ static Select *parse_series(Parser *parser, const PgQuery__FuncCall *call)
     ExprList ends = {0};
     if (!parse_exprs(parser, call->args, 2, &ends))
         return NULL;
-    const Expr *value = expr_new(parser->arena, &(Expr){.kind = EXPR_NAME, .name = "(value)"});
+    const Expr *value = expr_new(parser->arena, &(Expr){.kind = EXPR_NAME, .name = SERIES_VALUE});
+    From series = {FROM_TABLE, parser->position, .table = "(series)"};
     const Expr *next = step_from(parser, value, call);
-    Select *first = select_from_series(parser, ends.items[0], is_within(parser, ends.items[0], ends.items[1], call));
-    Select *step = select_from_series(parser, next, is_within(parser, next, ends.items[1], call));
-    Select *whole = select_from_series(parser, value, NULL);
+    Select *first = select_from(parser, NULL, ends.items[0], is_within(parser, ends.items[0], ends.items[1], call));
+    Select *step = select_from(parser, &series, next, is_within(parser, next, ends.items[1], call));
+    Select *whole = select_from(parser, &series, value, NULL);
     Select both = {SELECT_UNION, parser->position, .left = first, .right = step};
-    NamedSelect named = {whole->from->table, .select = arena_copy(parser->arena, &both, sizeof both),
-                         .may_recur = true};
-    first->from = NULL;
+    NamedSelect named = {series.table, .select = arena_copy(parser->arena, &both, sizeof both), .may_recur = true};
     whole->with = arena_copy(parser->arena, &named, sizeof named);
     whole->with_count = 1;
     return first->where && step->where ? whole : NULL;
@@ -102,9 +103,14 @@ static const From *parse_from(Parser *parser, const Node *node)
 {
     From *from = ARENA_NEW(parser->arena, From, 1);
     const PgQuery__Alias *alias = NULL;
-    if (NODE_IS(node, JOIN_EXPR))
-        return parse_join(parser, node->join_expr, from) ? from : NULL;
-    if (NODE_IS(node, RANGE_VAR)) {
+    if (NODE_IS(node, JOIN_EXPR)) {
+        alias = node->join_expr->alias;
+        if (!parse_join(parser, node->join_expr, from))
+            return NULL;
+        if (!alias)
+            return from;
+        *from = (From){.subquery = select_from(parser, from, NULL, NULL)};
+    } else if (NODE_IS(node, RANGE_VAR)) {
         parse_table(parser, node->range_var, from);
         alias = node->range_var->alias;
     } else if (NODE_IS(node, RANGE_SUBSELECT)) {

@@ -85,6 +85,27 @@ static bool add_leaf(Block *block, const From *from, Region *region)
     return item.node && (range.scan || columns_rename(sql, range.columns, from->column_names, from->position));
 }
 
+/* An equality of columns that each side of an OR demands holds for the whole, where a join can find it. */
+static void add_shared_equalities(Arena *arena, const Expr *term, ExprList *terms)
+{
+    ExprList shared = {0};
+    for (size_t i = 0; term->kind == EXPR_CALL && term->op == OP_OR && i < term->arg_count; i++) {
+        ExprList own = {0}, kept = {0};
+        list_add_terms(arena, &own, term->args[i]);
+        for (size_t k = 0; k < own.count; k++) {
+            const Expr *part = own.items[k];
+            if (part->op == OP_EQUAL && tree_is_plain(part->args[0]) && tree_is_plain(part->args[1]) &&
+                (i == 0 || list_find(shared, part) != SIZE_MAX))
+                list_add(arena, &kept, part);
+        }
+        shared = kept;
+        if (shared.count == 0)
+            break;
+    }
+    for (size_t i = 0; i < shared.count; i++)
+        list_add(arena, terms, shared.items[i]);
+}
+
 static bool add_terms(Block *block, const Expr *parsed, ExprList *terms)
 {
     if (parsed && parsed->kind == EXPR_CALL && parsed->op == OP_AND) {
@@ -96,6 +117,8 @@ static bool add_terms(Block *block, const Expr *parsed, ExprList *terms)
     }
     block->where_term = parsed;
     const Expr *term = parsed ? block_bind_condition(block, parsed, CLAUSE_WHERE) : NULL;
+    if (term)
+        add_shared_equalities(block->sql->arena, term, terms);
     list_add_terms(block->sql->arena, terms, term);
     return term || !parsed;
 }

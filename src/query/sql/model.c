@@ -1,14 +1,14 @@
 /* Joins that the cube's model already holds. They cost nothing: the lookup's columns are fields of the cube. */
 #include "query/sql/lower.h"
 
-/* The variable under a zone, or under a cast that only lets two numbers be compared. */
-static const Expr *key_variable(const Expr *tree)
+/* The variable under a zone, or under a cast that only lets two numbers be compared; loosely, under any cast. */
+static const Expr *key_variable(const Expr *tree, bool is_loose)
 {
     while (tree->kind == EXPR_CALL) {
         Type from = tree->args[0]->type;
         bool widens = tree->op == OP_CAST && type_is_exact(from) &&
                       (tree->type.kind == TYPE_FLOAT || (type_is_exact(tree->type) && tree->type.scale >= from.scale));
-        if (!widens && tree->op != OP_TO_LOCAL)
+        if (!widens && tree->op != OP_TO_LOCAL && !(is_loose && tree->op == OP_CAST))
             return NULL;
         tree = tree->args[0];
     }
@@ -49,7 +49,7 @@ typedef struct {
     Arena *arena;
     const Node *node, *scan;
     ExprList terms;
-    bool is_loose; /* NULL may match NULL, and a key may be met through another lookup's */
+    bool is_loose; /* NULL may match NULL, keys may be cast, and a key may be met through another lookup's */
 } Search;
 
 /* Whether the variable is that field of a lookup which is not joined as the model has it, or not yet. */
@@ -72,8 +72,8 @@ static bool joins_key(const Search *search, const Expr *term, const JoinKey *key
     bool nulls_match = false;
     term = term_equality(term, &nulls_match);
     for (size_t side = 0; term && (search->is_loose || !nulls_match) && side < 2; side++) {
-        const Expr *own = key_variable(term->args[side]);
-        const Expr *variable = key_variable(term->args[!side]);
+        const Expr *own = key_variable(term->args[side], search->is_loose);
+        const Expr *variable = key_variable(term->args[!side], search->is_loose);
         if (!own || own->column != search->scan->first_variable + key->column)
             continue;
         if (search->is_loose && is_lookups_own(search, variable, key->field))

@@ -104,7 +104,10 @@ static const Expr *bind_like_order(Block *block, const Expr *parsed)
 static bool bind_order(Block *block, const Select *select)
 {
     for (size_t i = 0; i < select->order.count; i++) {
-        const Expr *tree = bind_like_order(block, select->order.items[i].expr);
+        Expr parsed = *select->order.items[i].expr;
+        if (select->kind != SELECT_PLAIN)
+            parsed.qualifier = NULL; /* it has no tables, but people name the first side's */
+        const Expr *tree = bind_like_order(block, &parsed);
         if (!tree)
             return false;
         list_add(block->sql->arena, &block->order, tree);
