@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """How soon large work stops when it is cancelled. cuboidfs-stretches (see stretches.c) must be on PATH.
 
-Each piece of work gets a new mount, and two figures:
-  unchecked  the longest stretch of a thread's processor time between two checks of its task
-  stopped    the longest time from a `cancel` to the work's end, as its user sees it, cleaning up included. The work
-             is started again and again, and cancelled later each time, until it is done first.
+Each piece of work gets a new mount, and three figures:
+  own      the longest stretch of a thread's processor time between two checks of its task, outside the kernel
+  whole    the same with the kernel's time, such as that of page faults
+  stopped  the longest time from a `cancel` to the work's end, as its user sees it, cleaning up included. The work
+           is started again and again, and cancelled later each time, until it is done first.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -51,6 +53,17 @@ PATHS = {
     "lookup": ["keys.label/label 1..label 2/total.csv", "by/keys.label,month_start.csv"],
     "extended": ["by/wide_key.csv"],
 }
+SELECTS = wide.SELECTS | {
+    "union": "select count(*) as n from (select big_id from bench union select skewed from bench) both_",
+    "except": "select count(*) as n from (select wide_key from bench except select note from bench) left_",
+    "regroup": "select count(*) as n from (select k, sum(n) from"
+    " (select big_id / 2 as k, count(*) as n from bench group by big_id) a group by k) b",
+    "large in": "select count(*) as n from bench where big_id + 1 in (select big_id from bench)",
+    "outer join": "select count(*) as n from (select big_id from bench group by 1) a"
+    " full join (select big_id + 1 as id from bench group by 1) b on big_id = id",
+    "frames": "select max(s) as s from (select sum(amount) over (order by big_id rows 9 preceding) as s from bench) a",
+    "lag": "select max(k) as k from (select lag(wide_key) over (partition by skewed order by t) as k from bench) a",
+}
 COMMANDS = [
     "merge spilling",
     "refresh spilling 2023-06",
@@ -71,7 +84,7 @@ def lay_out(store, rows):
     (store / "cubes/spilling/override.ini").write_text("build.memory = 128M")
     (store / "config.ini").write_text("query.cache = 0")
     (store / "queries").mkdir(exist_ok=True)
-    for name, sql in wide.SELECTS.items():
+    for name, sql in SELECTS.items():
         (store / f"queries/{name}.sql").write_text(sql)
     for name, query in files.items():
         if not (store / name).exists():
@@ -87,12 +100,12 @@ def works(mount):
         for path in paths:
             file = mount / "cubes" / cube / "query" / path
             yield f"{cube}/{path}", (lambda file=file: os.listdir(file)) if not file.suffix else file.stat
-    yield from ((f"sql {name}", (mount / f"queries/{name}.csv").stat) for name in wide.SELECTS)
+    yield from ((f"sql {name}", (mount / f"queries/{name}.csv").stat) for name in SELECTS)
     yield from map(command, [*COMMANDS, "create drafted rows.csv"])
 
 
 def longest_stop_s(mount, work, growth):
-    longest, moment_s = 0.0, FIRST_CANCEL_S
+    longest, moment_s = 0.0, FIRST_CANCEL_S if growth else None
     with ThreadPoolExecutor(1) as pool:
         while not wait([running := pool.submit(work)], moment_s).done:
             start = time.perf_counter()
@@ -107,18 +120,19 @@ def longest_stop_s(mount, work, growth):
 
 
 def report(name, complaints, stopped_s=None):
-    milliseconds, *stack = re.search("^stretch (.*)", complaints, re.MULTILINE)[1].split()
+    whole, own = (line.split() for line in re.findall("^stretch (.*)", complaints, re.MULTILINE))
     stopped = f"{stopped_s * 1e3:10.0f}" if stopped_s else ""
-    print(f"{name:56}{float(milliseconds):10.0f}{stopped}", flush=True)
-    if float(milliseconds) > LIMIT_MS / 2 and stack:
-        lines = subprocess.check_output(["addr2line", "-fi", "-e", PROGRAM, *stack[2:]], text=True).split("\n")
-        print("    in", " < ".join([function for function in lines[::2] if function.strip("?")][:8]))
+    print(f"{name:56}{float(own[0]):10.0f}{float(whole[0]):10.0f}{stopped}", flush=True)
+    for title, (milliseconds, *stack), shown_ms in ("own", own, LIMIT_MS / 2), ("whole", whole, LIMIT_MS):
+        if float(milliseconds) > shown_ms and stack:
+            lines = subprocess.check_output(["addr2line", "-fi", "-e", PROGRAM, *stack[2:]], text=True).split("\n")
+            print(f"    {title}:", " < ".join([function for function in lines[::2] if function.strip("?")][:8]))
 
 
 def main(folder, arguments):
     store, mount = folder / "store", folder / "mnt"
     lay_out(store, int(arguments.rows))
-    print(f"{'ms':56}{'unchecked':>10}{'stopped':>10}")
+    print(f"{'ms':56}{'own':>10}{'whole':>10}{'stopped':>10}")
     for name, work in works(mount):
         if not re.search(arguments.only, name):
             continue
@@ -128,9 +142,9 @@ def main(folder, arguments):
             while daemon.poll() is None and not (mount / "control").exists():
                 time.sleep(0.01)
             try:
-                stopped_s = longest_stop_s(mount, work, arguments.growth) if arguments.growth else work() and None
+                stopped_s = longest_stop_s(mount, work, arguments.growth)
             except OSError:
-                stopped_s = print((mount / "errors.log").read_text(), end="")
+                sys.exit((mount / "errors.log").read_text())
             finally:
                 daemon.terminate()
             report(name, daemon.communicate()[1], stopped_s)

@@ -1,6 +1,7 @@
 /* Linked into a copy of cuboidfs with --wrap, for cancel.py: finds the longest stretch of processor time that any
  * thread spends on a task without checking it. Other programs on the machine do not disturb that figure.
- * At exit it prints the milliseconds, and the addresses of a stack from the middle of that stretch. */
+ * At exit it prints a line with the milliseconds and the addresses of a stack from the middle of that stretch, and
+ * another such line for the time outside the kernel, since a single page fault can take long. */
 #include "base/lock.h"
 #include "base/task.h"
 
@@ -17,13 +18,20 @@ typedef struct {
     int depth;
 } Stack;
 
-static _Thread_local int64_t checked_ns; /* 0 while the thread has no task */
+/* Linux's number for the calling thread's time outside the kernel, which it counts in ticks. */
+#define CLOCK_THREAD_USER_TIME (-3)
+
+static struct {
+    clockid_t clock;
+    _Atomic int64_t longest_ns;
+    Stack stack;
+} records[] = {{.clock = CLOCK_THREAD_CPUTIME_ID}, {.clock = CLOCK_THREAD_USER_TIME}};
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards their stacks */
+
+static _Thread_local bool has_task;
+static _Thread_local int64_t checked_ns[G_N_ELEMENTS(records)];
 static _Thread_local Stack samples[SAMPLES_MAX];
 static _Thread_local volatile sig_atomic_t sample_count;
-
-static _Atomic int64_t longest_ns;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards the stack */
-static Stack longest_stack;
 
 static void take_sample(G_GNUC_UNUSED int number)
 {
@@ -33,22 +41,30 @@ static void take_sample(G_GNUC_UNUSED int number)
     }
 }
 
+static void allow_samples(void)
+{
+    sigset_t profiling;
+    sigemptyset(&profiling);
+    sigaddset(&profiling, SIGPROF);
+    pthread_sigmask(SIG_UNBLOCK, &profiling, NULL);
+}
+
 static void end_stretch(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    int64_t now_ns = now.tv_sec * 1000000000 + now.tv_nsec;
-    if (!checked_ns) {
-        sigset_t profiling;
-        sigemptyset(&profiling);
-        sigaddset(&profiling, SIGPROF);
-        pthread_sigmask(SIG_UNBLOCK, &profiling, NULL);
-    } else if (now_ns - checked_ns > longest_ns) {
-        LOCK_SCOPE(&mutex);
-        longest_ns = MAX(longest_ns, now_ns - checked_ns);
-        longest_stack = sample_count ? samples[sample_count / 2] : (Stack){0};
+    for (size_t i = 0; i < G_N_ELEMENTS(records); i++) {
+        struct timespec now;
+        clock_gettime(records[i].clock, &now);
+        int64_t stretch_ns = now.tv_sec * 1000000000 + now.tv_nsec - checked_ns[i];
+        checked_ns[i] += stretch_ns;
+        if (has_task && stretch_ns > records[i].longest_ns) {
+            LOCK_SCOPE(&mutex);
+            records[i].longest_ns = MAX(records[i].longest_ns, stretch_ns);
+            records[i].stack = sample_count ? samples[sample_count / 2] : (Stack){0};
+        }
     }
-    checked_ns = now_ns;
+    if (!has_task)
+        allow_samples();
+    has_task = true;
     sample_count = 0;
 }
 
@@ -73,16 +89,19 @@ bool __wrap_task_check(Task *task, Error *error)
 void __wrap_task_free(Task *task)
 {
     end_stretch();
-    checked_ns = 0;
+    has_task = false;
     __real_task_free(task);
 }
 
 __attribute__((destructor)) static void report(void)
 {
-    fprintf(stderr, "stretch %.1f", (double)longest_ns / 1e6);
-    for (int i = 0; i < longest_stack.depth; i++)
-        fprintf(stderr, " %#tx", (const char *)longest_stack.frames[i] - __executable_start - 1);
-    fputc('\n', stderr);
+    for (size_t i = 0; i < G_N_ELEMENTS(records); i++) {
+        const Stack *stack = &records[i].stack;
+        fprintf(stderr, "stretch %.1f", (double)records[i].longest_ns / 1e6);
+        for (int frame = 0; frame < stack->depth; frame++)
+            fprintf(stderr, " %#tx", (const char *)stack->frames[frame] - __executable_start - 1);
+        fputc('\n', stderr);
+    }
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
