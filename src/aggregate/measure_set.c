@@ -21,7 +21,8 @@ enum {
     /* What CRoaring may allocate for a code, which no budget sees. */
     LIBRARY_BYTES_FOR_EACH_CODE = 4,
     PREFETCH_DISTANCE = 20,
-    CHECKED_INTERVAL = 1 << 14,
+    CHECKED_INTERVAL = 1,
+    CHECKED_SET_BYTES_MIN = 4096 << 14,
 };
 
 typedef uint16_t Unaligned16 __attribute__((aligned(1), may_alias));
@@ -279,7 +280,8 @@ static bool read_sets(const MeasureCall *call, const Slice *sets, size_t count, 
     if (!make_room(call, sets, count, contents, error))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (i % CHECKED_INTERVAL == CHECKED_INTERVAL - 1 && !task_check(call->task, error))
+        bool is_due = i % CHECKED_INTERVAL == CHECKED_INTERVAL - 1 || sets[i].length >= CHECKED_SET_BYTES_MIN;
+        if (is_due && !task_check(call->task, error))
             return false;
         if (!add_set(sets[i], contents))
             return measure_fail_malformed(error);
@@ -338,6 +340,8 @@ static bool walk_union(const MeasureCall *call, const Contents *contents, Codes 
                 out[count] = *listed;
             count++;
             listed++;
+            if (!task_check_at(call->task, count, error))
+                return false;
             continue;
         }
         uint64_t words[CONTAINER_WORDS] = {0};

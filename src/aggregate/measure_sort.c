@@ -164,8 +164,11 @@ static bool sort_dense(const MeasureCall *call, Codes *codes, Spread spread, Err
     if (!sorted)
         return false;
     memset(words, 0, word_count * sizeof *words);
-    for (const int64_t *code = codes->items, *end = code + codes->count; code < end; code++) {
-        uint64_t place = (uint64_t)*code - spread.min;
+    const int64_t *items = codes->items;
+    for (size_t i = 0, count = codes->count; i < count; i++) {
+        if (!task_check_at(call->task, i + 1, error))
+            return false;
+        uint64_t place = (uint64_t)items[i] - spread.min;
         words[place / 64] |= 1ULL << place % 64;
     }
     *codes = (Codes){sorted, (size_t)(codes_from_bits(words, word_count, (int64_t)spread.min, sorted) - sorted)};
@@ -186,6 +189,8 @@ bool codes_sort_unique(const MeasureCall *call, Codes *codes, Error *error)
     int64_t *items = codes->items;
     size_t kept = MIN(codes->count, 1);
     for (size_t i = 1, count = codes->count; i < count; i++) {
+        if (!task_check_at(call->task, i, error))
+            return false;
         bool is_new = items[i] != items[i - 1];
         items[kept] = items[i];
         kept += is_new;

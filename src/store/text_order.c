@@ -153,7 +153,7 @@ static bool break_ties(void *context, size_t step, unsigned worker G_GNUC_UNUSED
 uint32_t *text_order(const Slice *texts, size_t count, Budget *budget, Task *task, Error *error)
 {
     AUTO_MEMORY Item *items = memory_alloc(budget, 2 * count * sizeof *items, error);
-    if (!items)
+    if (!items || !task_fault_in(task, items, 2 * count * sizeof *items, error))
         return NULL;
     for (size_t i = 0; i < count; i++) {
         if (!task_check_at(task, i, error))
@@ -165,8 +165,11 @@ uint32_t *text_order(const Slice *texts, size_t count, Budget *budget, Task *tas
     size_t step_count = (sorting.ties.length / sizeof(Range) + STEP_TIES - 1) / STEP_TIES;
     is_sorted = is_sorted && task_parallel(task, step_count, break_ties, &sorting, error);
     buffer_clear(&sorting.ties);
-    uint32_t *order = is_sorted ? memory_alloc(budget, count * sizeof *order, error) : NULL;
-    for (size_t i = 0; order && i < count; i++)
+    AUTO_MEMORY uint32_t *order = is_sorted ? memory_alloc(budget, count * sizeof *order, error) : NULL;
+    for (size_t i = 0; order && i < count; i++) {
+        if (!task_check_at(task, i, error))
+            return NULL;
         order[i] = items[i].index;
-    return order;
+    }
+    return g_steal_pointer(&order);
 }

@@ -20,6 +20,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import duckdb
+import operators
 import wide
 
 PROGRAM = shutil.which("cuboidfs-stretches")
@@ -53,17 +54,7 @@ PATHS = {
     "lookup": ["keys.label/label 1..label 2/total.csv", "by/keys.label,month_start.csv"],
     "extended": ["by/wide_key.csv"],
 }
-SELECTS = wide.SELECTS | {
-    "union": "select count(*) as n from (select big_id from bench union select skewed from bench) both_",
-    "except": "select count(*) as n from (select wide_key from bench except select note from bench) left_",
-    "regroup": "select count(*) as n from (select k, sum(n) from"
-    " (select big_id / 2 as k, count(*) as n from bench group by big_id) a group by k) b",
-    "large in": "select count(*) as n from bench where big_id + 1 in (select big_id from bench)",
-    "outer join": "select count(*) as n from (select big_id from bench group by 1) a"
-    " full join (select big_id + 1 as id from bench group by 1) b on big_id = id",
-    "frames": "select max(s) as s from (select sum(amount) over (order by big_id rows 9 preceding) as s from bench) a",
-    "lag": "select max(k) as k from (select lag(wide_key) over (partition by skewed order by t) as k from bench) a",
-}
+SELECTS = wide.SELECTS | operators.SELECTS
 COMMANDS = [
     "merge spilling",
     "refresh spilling 2023-06",
