@@ -1,7 +1,8 @@
 /* Rows that lie together are alike: files come in order of time, and an order's lines share a customer. So a group
  * counts once in each stretch of rows, and the groups that were not seen are estimated from those seen in just one or
  * two stretches (Chao's incidence estimator). That assumes even chances, so groups with popular values are
- * estimated apart from the others. */
+ * estimated apart from the others. It also misses most of a long tail of rare values, as skewed ids have; the growth
+ * of their number is taken for a power law then, up to what the column can hold. */
 #include "build/sample.h"
 
 #include "aggregate/aggregate.h"
@@ -20,6 +21,8 @@ enum {
     STRETCHES_MIN = 8,
     STRETCHES_COUNTED = 4,
     STRATA = 8,
+    FAMOUS_BITS = 2,
+    FAMOUS_SHARE = 20,         /* an attribute is skewed if one row in so many has such a value */
     WORD_BYTES = 4,            /* what a count or a sum takes, packed */
     STATE_BYTES_PER_VALUE = 3, /* of a bitmap or a sketch */
     SKETCH_BYTES_MAX = 8192,
@@ -37,6 +40,7 @@ struct Sample {
     size_t attribute_count;
     uint32_t **hashes;   /* for each attribute, of each row's value */
     uint8_t **fame;      /* likewise: 0, or the bits by which that value is more frequent than chance explains */
+    double *tails;       /* for each attribute: how many times as many values it has as Chao's estimator gives */
     uint16_t *stretches; /* for each row */
     size_t size, capacity;
     uint64_t rows_seen, row_step, stretch_rows;
@@ -112,75 +116,6 @@ static uint8_t *measure_fame(const Sample *sample, const uint32_t *hashes)
     return fame;
 }
 
-Sample *sample_take(const Stage *stage, const Attribute *attributes, size_t count, Error *error)
-{
-    Arena *arena = stage->arena;
-    Sample *sample = ARENA_NEW(arena, Sample, 1);
-    *sample = (Sample){.stage = stage, .attributes = attributes, .attribute_count = count};
-    Scan scan = {.relation = &stage->cube->flat, .filter = stage->cube->row_filter, .task = stage->job->task};
-    scan.sample_step = plan_sample(sample);
-    const Expr **columns = ARENA_ARRAY(arena, const Expr *, count);
-    sample->hashes = ARENA_ARRAY(arena, uint32_t *, count);
-    for (size_t i = 0; i < count; i++) {
-        columns[i] = shape_key_expr(stage, &(Shape){.time_grain = attributes[i].grain}, attributes[i].field);
-        sample->hashes[i] = ARENA_ARRAY(arena, uint32_t, sample->capacity);
-    }
-    sample->stretches = ARENA_ARRAY(arena, uint16_t, sample->capacity);
-    if (!scan_rows(&scan, &(Selection){columns, count, UINT64_MAX, .sink = {take_rows, sample}}, error))
-        return NULL;
-    double passed = (double)sample->rows_seen;
-    sample->source_rows =
-        scan.sample_step > 1 ? MIN(passed * (double)scan.sample_step, (double)stage->flat_rows) : passed;
-    sample->keys = ARENA_ARRAY(arena, uint32_t, sample->size);
-    sample->slot_count = (size_t)1 << g_bit_storage(2 * sample->size);
-    sample->slots = ARENA_ARRAY(arena, Slot, sample->slot_count);
-    sample->strata = ARENA_ARRAY(arena, uint16_t, sample->size);
-    sample->fame = ARENA_ARRAY(arena, uint8_t *, count);
-    for (size_t i = 0; i < count; i++)
-        sample->fame[i] = measure_fame(sample, sample->hashes[i]);
-    return sample;
-}
-
-static Attribute attribute_of(const Stage *stage, const Shape *shape, size_t key)
-{
-    uint32_t field = shape->keys[key];
-    return (Attribute){field,
-                       stage->cube->has_time && field == stage->cube->time_field ? shape->time_grain : GRAIN_NONE};
-}
-
-static size_t find_attribute(const Attribute *attributes, size_t count, Attribute wanted)
-{
-    size_t position = 0;
-    while (position < count &&
-           (attributes[position].field != wanted.field || attributes[position].grain != wanted.grain))
-        position++;
-    return position;
-}
-
-Sample *sample_take_keys(const Stage *stage, Shapes shapes, Error *error)
-{
-    Attribute *attributes = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < shapes.count; i++) {
-        for (size_t key = 0; key < shapes.items[i].key_count; key++) {
-            Attribute attribute = attribute_of(stage, &shapes.items[i], key);
-            if (find_attribute(attributes, count, attribute) == count)
-                ARENA_PUSH(stage->arena, attributes, count, attribute);
-        }
-    }
-    return sample_take(stage, attributes, count, error);
-}
-
-size_t sample_size(const Sample *sample)
-{
-    return sample->size;
-}
-
-double sample_source_rows(const Sample *sample)
-{
-    return sample->source_rows;
-}
-
 VECTORIZED static void add_attribute(const Sample *sample, size_t attribute)
 {
     const uint32_t *restrict hashes = sample->hashes[attribute];
@@ -227,34 +162,134 @@ static double estimate_groups(Sample *sample, const size_t *positions, size_t co
     return groups;
 }
 
-/* How many values a floored time can have, by the flat table's bounds; infinite for any other attribute. */
-static double bucket_count(const Sample *sample, Attribute attribute)
+/* How many values it can have, by its dictionary or the flat table's bounds; infinite if they do not tell. */
+static double value_limit(const Sample *sample, Attribute attribute)
 {
     const Cube *cube = sample->stage->cube;
-    if (attribute.grain == GRAIN_NONE || attribute.field >= cube->flat.held_count || cube->flat.run_count == 0)
+    const Field *field = &cube->fields[attribute.field];
+    if (field->dictionary && !field->expr)
+        return (double)dictionary_count(field->dictionary) + 1;
+    if (attribute.field >= cube->flat.held_count || cube->flat.run_count == 0)
         return INFINITY;
     Bounds bounds = table_bounds(cube->flat.runs[0], attribute.field);
     for (size_t i = 1; i < cube->flat.run_count; i++)
         bounds = bounds_unite(bounds, table_bounds(cube->flat.runs[i], attribute.field));
-    double unit_us = cube->fields[attribute.field].type.kind == TYPE_DATE ? DAY_US : 1;
-    double span_us = MAX((double)bounds.max - (double)bounds.min, 0) * unit_us;
-    return span_us / (double)calendar_add(0, attribute.grain, 1) + 2;
+    double span = MAX((double)bounds.max - (double)bounds.min, 0);
+    if (attribute.grain == GRAIN_NONE)
+        return span / (double)bounds.stride + 2;
+    double unit_us = field->type.kind == TYPE_DATE ? DAY_US : 1;
+    return span * unit_us / (double)calendar_add(0, attribute.grain, 1) + 2;
+}
+
+/* A sample cannot tell where the tail ends. With no limit in reach, the truth lies between the two estimates. */
+static double measure_tail(Sample *sample, size_t position)
+{
+    size_t famous = 0;
+    for (size_t row = 0; row < sample->size; row++)
+        famous += sample->fame[position][row] >= FAMOUS_BITS;
+    if (sample->attributes[position].grain != GRAIN_NONE || famous * FAMOUS_SHARE <= sample->size)
+        return 1;
+    double least = estimate_groups(sample, &position, 1, SIZE_MAX), seen = 0, once = 0;
+    for (const Slot *slot = sample->slots; slot < sample->slots + sample->slot_count; slot++) {
+        seen += slot->stretch_count > 0;
+        once += slot->stretch_count == 1;
+    }
+    double most = seen * pow(sample->source_rows / (double)sample->size, once / seen);
+    double limit = value_limit(sample, sample->attributes[position]);
+    return fmax((limit < most ? limit : sqrt(least * most)) / least, 1);
+}
+
+Sample *sample_take(const Stage *stage, const Attribute *attributes, size_t count, Error *error)
+{
+    Arena *arena = stage->arena;
+    Sample *sample = ARENA_NEW(arena, Sample, 1);
+    *sample = (Sample){.stage = stage, .attributes = attributes, .attribute_count = count};
+    Scan scan = {.relation = &stage->cube->flat, .filter = stage->cube->row_filter, .task = stage->job->task};
+    scan.sample_step = plan_sample(sample);
+    const Expr **columns = ARENA_ARRAY(arena, const Expr *, count);
+    sample->hashes = ARENA_ARRAY(arena, uint32_t *, count);
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = shape_key_expr(stage, &(Shape){.time_grain = attributes[i].grain}, attributes[i].field);
+        sample->hashes[i] = ARENA_ARRAY(arena, uint32_t, sample->capacity);
+    }
+    sample->stretches = ARENA_ARRAY(arena, uint16_t, sample->capacity);
+    if (!scan_rows(&scan, &(Selection){columns, count, UINT64_MAX, .sink = {take_rows, sample}}, error))
+        return NULL;
+    double passed = (double)sample->rows_seen;
+    sample->source_rows =
+        scan.sample_step > 1 ? MIN(passed * (double)scan.sample_step, (double)stage->flat_rows) : passed;
+    sample->keys = ARENA_ARRAY(arena, uint32_t, sample->size);
+    sample->slot_count = (size_t)1 << g_bit_storage(2 * sample->size);
+    sample->slots = ARENA_ARRAY(arena, Slot, sample->slot_count);
+    sample->strata = ARENA_ARRAY(arena, uint16_t, sample->size);
+    sample->fame = ARENA_ARRAY(arena, uint8_t *, count);
+    for (size_t i = 0; i < count; i++)
+        sample->fame[i] = measure_fame(sample, sample->hashes[i]);
+    sample->tails = ARENA_ARRAY(arena, double, count);
+    for (size_t i = 0; i < count; i++)
+        sample->tails[i] = measure_tail(sample, i);
+    return sample;
+}
+
+static Attribute attribute_of(const Stage *stage, const Shape *shape, size_t key)
+{
+    uint32_t field = shape->keys[key];
+    return (Attribute){field,
+                       stage->cube->has_time && field == stage->cube->time_field ? shape->time_grain : GRAIN_NONE};
+}
+
+static size_t find_attribute(const Attribute *attributes, size_t count, Attribute wanted)
+{
+    size_t position = 0;
+    while (position < count &&
+           (attributes[position].field != wanted.field || attributes[position].grain != wanted.grain))
+        position++;
+    return position;
+}
+
+Sample *sample_take_keys(const Stage *stage, Shapes shapes, Error *error)
+{
+    Attribute *attributes = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < shapes.count; i++) {
+        for (size_t key = 0; key < shapes.items[i].key_count; key++) {
+            Attribute attribute = attribute_of(stage, &shapes.items[i], key);
+            if (find_attribute(attributes, count, attribute) == count)
+                ARENA_PUSH(stage->arena, attributes, count, attribute);
+        }
+    }
+    return sample_take(stage, attributes, count, error);
+}
+
+size_t sample_size(const Sample *sample)
+{
+    return sample->size;
+}
+
+double sample_source_rows(const Sample *sample)
+{
+    return sample->source_rows;
 }
 
 double sample_groups(Sample *sample, const size_t *positions, size_t count)
 {
     double groups = estimate_groups(sample, positions, count, SIZE_MAX), buckets = INFINITY;
+    double tail = 1;
     size_t time = SIZE_MAX;
     for (size_t i = 0; i < count; i++) {
+        tail = fmax(tail, sample->tails[positions[i]]);
         if (sample->attributes[positions[i]].grain != GRAIN_NONE)
             time = i;
     }
     /* Stretches of rows in order of time share no bucket, however few buckets there are. */
     if (time != SIZE_MAX)
-        buckets = bucket_count(sample, sample->attributes[positions[time]]);
+        buckets = value_limit(sample, sample->attributes[positions[time]]);
     if (buckets < groups)
         groups = fmin(groups, buckets * estimate_groups(sample, positions, count, time));
-    return CLAMP(groups, 1, MAX(sample->source_rows, 1));
+    /* Further groups come from the rows that are not yet groups of their own. */
+    double rows = MAX(sample->source_rows, 1);
+    groups = CLAMP(groups, 1, rows);
+    return groups * tail / (1 + groups / rows * (tail - 1));
 }
 
 double sample_shape_rows(Sample *sample, const Shape *shape)

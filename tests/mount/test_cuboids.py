@@ -101,6 +101,12 @@ class Declared(CuboidTest):
             self.assertNotIn("flat", map(self.server_of, PATHS))
             self.assert_results_are_the_flat_tables()
 
+    def test_a_long_tail_of_skewed_ids_is_foreseen(self):
+        """They have over a third as many values as there are rows, so they are no parent."""
+        self.box.write("ids.csv", "id\n" + "".join(f"u{int(3e7 ** self.random.random())}\n" for _ in range(200000)))
+        definition = "[source]\npath = ids.csv\n[measures]\nn = count(*)\n[cuboid ids]\ndimensions = id\n[cuboid all]\n"
+        self.assertIn("algorithm: inmem", self.start(definition))
+
     def test_a_change_rebuilds_only_what_depends_on_it(self):
         self.add_rows(1, 1000)
         self.start(MODEL + "[cuboid days]\ndimensions = day_start\n[cuboid lands]\ndimensions = land\n")
