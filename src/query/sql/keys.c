@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <xxhash.h>
 
-enum { CACHED_SLOTS = 1 << 14, INDEX_STEP_ROWS = 4 * BATCH_ROWS };
+enum { CACHED_SLOTS = 1 << 14, INDEX_STEP_ROWS = 4 * BATCH_ROWS, FEW_KEYS = 1 << 18 };
 
 /* A slot has a hash in its upper half, and a row plus one in its lower. It is 0 if free, as at least a third are. */
 typedef struct {
@@ -24,7 +24,9 @@ struct KeyIndex {
     Slots table;
     Rows keys;
     uint32_t *firsts;
-    atomic_bool has_repeats;
+    _Atomic size_t key_count; /* with those that batches under way may add */
+    size_t room;
+    atomic_bool is_full;
 };
 
 static uint64_t slot_make(uint32_t hash, size_t row)
@@ -197,7 +199,7 @@ bool key_set_add(KeySet *set, const Vector *columns, const uint32_t *hashes, siz
 }
 
 /* Gives the index of the key's slot, in which the lowest row stays. */
-static size_t insert_row(KeyIndex *index, uint32_t hash, size_t row, bool *is_repeat)
+static size_t insert_row(KeyIndex *index, uint32_t hash, size_t row, size_t *repeat_count)
 {
     const Slots *table = &index->table;
     const Vector *columns = index->keys.columns;
@@ -209,31 +211,34 @@ static size_t insert_row(KeyIndex *index, uint32_t hash, size_t row, bool *is_re
             continue;
         while (own < slot && !atomic_compare_exchange_weak(&table->slots[place], &slot, own))
             continue;
-        *is_repeat = true;
+        ++*repeat_count;
         return place;
     }
 }
 
-/* Leaves each row's slot in `firsts`. */
+/* Leaves each row's slot in `firsts`, unless the keys might not fit. */
 static bool insert_step(void *context, size_t step, unsigned worker G_GNUC_UNUSED, Error *error)
 {
     KeyIndex *index = context;
     const Rows *keys = &index->keys;
     g_autofree Vector *columns = g_new(Vector, keys->column_count);
-    bool has_repeats = false;
     for (size_t first = step * INDEX_STEP_ROWS; first < MIN((step + 1) * INDEX_STEP_ROWS, keys->count);
          first += BATCH_ROWS) {
         size_t count = MIN(BATCH_ROWS, keys->count - first);
         uint32_t *hashes = index->firsts + first;
+        size_t repeat_count = 0;
+        if (index->is_full || (index->key_count += count) > index->room) {
+            index->is_full = true;
+            break;
+        }
         for (size_t i = 0; i < keys->column_count; i++)
             columns[i] = vector_from(&keys->columns[i], first);
         keys_hash(columns, keys->column_count, count, hashes);
         prefetch_keys(&index->table, hashes, count);
         for (size_t row = 0; row < count; row++)
-            hashes[row] = (uint32_t)insert_row(index, hashes[row], first + row, &has_repeats);
+            hashes[row] = (uint32_t)insert_row(index, hashes[row], first + row, &repeat_count);
+        index->key_count -= repeat_count;
     }
-    if (has_repeats)
-        index->has_repeats = true;
     return task_check(keys->task, error);
 }
 
@@ -241,27 +246,36 @@ static bool settle_step(void *context, size_t step, unsigned worker G_GNUC_UNUSE
 {
     KeyIndex *index = context;
     size_t end = MIN((step + 1) * INDEX_STEP_ROWS, index->keys.count);
-    bool has_repeats = index->has_repeats;
+    bool has_repeats = key_index_has_repeats(index);
     for (size_t row = step * INDEX_STEP_ROWS; row < end; row++)
         index->firsts[row] = has_repeats ? slot_row(slot_at(&index->table, index->firsts[row])) : (uint32_t)row;
     return task_check(index->keys.task, error);
 }
 
+static bool fill_index(KeyIndex *index, Arena *arena, size_t room, size_t steps, Error *error)
+{
+    Task *task = index->keys.task;
+    index->table = (Slots){NULL, MIN(mask_for(room), UINT32_MAX), &index->keys};
+    index->room = room;
+    index->key_count = 0;
+    index->is_full = false;
+    size_t bytes = (index->table.mask + 1) * sizeof(uint64_t);
+    index->table.slots = arena_own(arena, memory_alloc(task_budget(task), bytes, error), memory_free);
+    return index->table.slots && task_fault_in(task, (void *)index->table.slots, bytes, error) &&
+           task_parallel(task, steps, insert_step, index, error);
+}
+
+/* Fresh pages are dear, so a table for few keys is tried before one for as many as there are rows. */
 KeyIndex *key_index_new(Arena *arena, const Rows *keys, Error *error)
 {
-    Task *task = keys->task;
     KeyIndex *index = ARENA_NEW(arena, KeyIndex, 1);
+    size_t steps = (keys->count + INDEX_STEP_ROWS - 1) / INDEX_STEP_ROWS;
     index->keys = *keys;
-    index->table = (Slots){NULL, MIN(mask_for(keys->count), UINT32_MAX), &index->keys};
-    size_t bytes = (index->table.mask + 1) * sizeof(uint64_t),
-           steps = (keys->count + INDEX_STEP_ROWS - 1) / INDEX_STEP_ROWS;
-    index->table.slots = arena_own(arena, memory_alloc(task_budget(task), bytes, error), memory_free);
-    index->firsts = index->table.slots ? arena_try_alloc(arena, keys->count * sizeof(uint32_t), error) : NULL;
-    return index->firsts && task_fault_in(task, (void *)index->table.slots, bytes, error) &&
-                   task_parallel(task, steps, insert_step, index, error) &&
-                   task_parallel(task, steps, settle_step, index, error)
-               ? index
-               : NULL;
+    index->firsts = arena_try_alloc(arena, keys->count * sizeof(uint32_t), error);
+    bool ok = index->firsts && fill_index(index, arena, MIN(keys->count, FEW_KEYS), steps, error) &&
+              (!index->is_full || fill_index(index, arena, keys->count, steps, error)) &&
+              task_parallel(keys->task, steps, settle_step, index, error);
+    return ok ? index : NULL;
 }
 
 const uint32_t *key_index_firsts(const KeyIndex *index)
@@ -271,7 +285,7 @@ const uint32_t *key_index_firsts(const KeyIndex *index)
 
 bool key_index_has_repeats(const KeyIndex *index)
 {
-    return index->has_repeats;
+    return index->key_count < index->keys.count;
 }
 
 void key_index_find(const KeyIndex *index, const Vector *columns, size_t count, uint32_t *rows)

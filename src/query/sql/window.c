@@ -89,6 +89,18 @@ static bool number_partitions(const Rows *keys, Arena *arena, Vector *numbers, E
     return true;
 }
 
+static bool mark_starts(void *context, size_t step, unsigned worker G_GNUC_UNUSED, Error *error)
+{
+    const Gathering *gathering = context;
+    const int64_t *numbers = gathering->from->integers;
+    const uint32_t *rows = gathering->sorted.rows;
+    uint8_t *starts = (uint8_t *)gathering->sorted.starts;
+    size_t end = MIN((step + 1) * STEP_ROWS, gathering->sorted.count);
+    for (size_t place = MAX(step * STEP_ROWS, 1); place < end; place++)
+        starts[place] = numbers[rows[place]] != numbers[rows[place - 1]];
+    return task_check(gathering->task, error);
+}
+
 static bool sort_for(const WindowCall *call, const Rows *rows, Arena *scratch, Sorted *sorted, Error *error)
 {
     Rows view = {ARENA_ARRAY(scratch, Vector, call->key_count), call->partition_count, rows->count, .task = rows->task};
@@ -104,11 +116,11 @@ static bool sort_for(const WindowCall *call, const Rows *rows, Arena *scratch, S
     view.column_count = call->key_count;
     uint32_t *order = rows_sort(&view, call->keys + first, call->key_count - first, PLAN_ALL_ROWS, error);
     *sorted = (Sorted){rows->count, arena_own(scratch, order, memory_free), NULL};
-    Vector partitions = {0};
-    if (!order || (call->partition_count && !gather_by_place(scratch, &numbers, *sorted, &partitions, error)))
-        return false;
-    sorted->partitions = partitions.integers;
-    return true;
+    if (!order || !call->partition_count)
+        return order;
+    sorted->starts = arena_try_alloc(scratch, rows->count, error);
+    return sorted->starts && task_parallel(rows->task, (rows->count + STEP_ROWS - 1) / STEP_ROWS, mark_starts,
+                                           &(Gathering){rows->task, &numbers, NULL, *sorted}, error);
 }
 
 static bool window_run(Plan *base, Sink sink, Error *error)

@@ -6,8 +6,8 @@
 /* The rows by partition, in any order of partitions, and then by a call's ordering. */
 typedef struct {
     size_t count;
-    const uint32_t *rows;      /* at each place */
-    const int64_t *partitions; /* a number for each place; NULL if there is only one */
+    const uint32_t *rows;  /* at each place */
+    const uint8_t *starts; /* whether a partition starts at each place; NULL if there is only one */
 } Sorted;
 
 /* Whether the call tells rows that tie in its ordering from those that do not. */

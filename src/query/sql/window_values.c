@@ -203,7 +203,7 @@ static bool value_at(Pass *pass, size_t place, Value *value, Error *error)
 
 static bool starts_partition(Sorted sorted, size_t place)
 {
-    return place == 0 || (sorted.partitions && sorted.partitions[place] != sorted.partitions[place - 1]);
+    return place == 0 || (sorted.starts && sorted.starts[place]);
 }
 
 static bool is_peer(const Pass *pass, size_t place, size_t key_count)

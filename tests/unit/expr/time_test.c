@@ -64,3 +64,20 @@ TEST(literals_must_be_whole_times)
     ASSERT_REFUSED("t > \"2024-03-01\"", "single quotes");
     ASSERT_REFUSED("t > now()", "not allowed here");
 }
+
+TEST(patterns_of_each_style_write_and_read_times)
+{
+    ASSERT_GIVES("to_char(d, 'yyyy-\"Q\"Q Day.')", "2024-Q1 Wednesday.|1969-Q4 Wednesday.|2021-Q1 Sunday   .|~");
+    ASSERT_GIVES("date_format(t, 'yy/MM''h''HH:mm') = date_format(t, '%y/%mh%H:%i')", "true|true|true|~");
+    ASSERT_GIVES("to_timestamp('10.03.2024 12:30:45.25', 'DD.MM.YYYY HH24:MI:SS.US')", "2024-03-10 12:30:45.25");
+    ASSERT_GIVES("to_date(to_char(t, 'DD Mon YYYY'), 'DD Mon YYYY')", "2024-03-10|1969-12-31|2024-01-01|~");
+    ASSERT_REFUSED("to_date('2023-02-29', 'YYYY-MM-DD')", "no time in the format");
+    ASSERT_REFUSED("to_timestamp(s, 'yyyy-MM-dd HH:mm:ss')", "pattern at \"HH:");
+}
+
+TEST(an_intervals_months_are_added_at_once)
+{
+    ASSERT_GIVES("date '2024-02-29' + interval '1 year 1 month'", "2025-03-29");
+    ASSERT_GIVES("date '2024-01-30' + interval '1 day 1 month'", "2024-03-01");
+    ASSERT_GIVES("date '2024-02-29' + interval '-1-2' year to month", "2022-12-29");
+}

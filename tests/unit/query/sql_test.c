@@ -13,9 +13,9 @@ static bool append_bytes(void *context, const void *data, size_t bytes, Error *e
 }
 
 /* The rows, separated by spaces. NULL on failure. */
-static const char *answer(const char *text)
+static const char *answer_in(Task *task, const char *text)
 {
-    Query query = {.task = test_task, .arena = test_arena, .zone = zone_utc(), .now_us = 86400 * SECOND_US};
+    Query query = {.task = task, .arena = test_arena, .zone = zone_utc(), .now_us = 86400 * SECOND_US};
     const Statement *statement = statement_parse(test_arena, text, &test_error);
     Plan *plan = statement ? sql_plan(&query, statement, &(SqlCatalog){0}, &test_error) : NULL;
     g_autoptr(GString) csv = g_string_new(NULL);
@@ -24,6 +24,11 @@ static const char *answer(const char *text)
     char *rows = arena_strdup(test_arena, strchr(csv->str, '\n') + 1);
     rows[MAX(strlen(rows), 1) - 1] = '\0';
     return g_strdelimit(rows, "\n", ' ');
+}
+
+static const char *answer(const char *text)
+{
+    return answer_in(test_task, text);
 }
 
 #define ASSERT_ANSWER(text, expected) \
@@ -135,6 +140,40 @@ TEST(windows_read_their_frames)
     ASSERT_ANSWER("select rank() over w, lag(v, 1, 0.5) over w from t window w as (order by k, v) order by v",
                   "3,20.0 4,5.0 1,0.5 2,10.0");
     ASSERT_ANSWER("select avg(sum(v)) over (order by k) from t group by k limit 2", "30 17.5");
+}
+
+/* 90,000 rows: x counts from 0, and k has 300 texts. */
+#define MANY \
+    "with s as (select * from generate_series(0, 299) n), m as (select a.n * 300 + b.n as x, 'k' || b.n as k from s " \
+    "a, s b) "
+
+TEST(threads_share_large_inputs)
+{
+    ck_assert_str_eq(answer(MANY "select count(*), sum(a.x - b.x) from m a join m b on a.x = b.x + 300 and a.k = b.k"),
+                     "89700,26910000");
+    ck_assert_str_eq(answer(MANY "select count(*), count(x) from s left join m on k = 'k' || n * 2"), "45150,45000");
+    ck_assert_str_eq(answer(MANY "select count(*), max(n) from (select x % 70000, count(*) n from m group by 1)"),
+                     "70000,2");
+    ck_assert_str_eq(
+        answer(MANY "select count(*) from (select x, k, row_number() over w r, x - lag(x, 1, x - 300) over w step, "
+                    "sum(1) over w n from m window w as (partition by k order by x)) "
+                    "where r = div(x, 300) + 1 and step = 300 and n = r"),
+        "90000");
+    ck_assert_str_eq(answer(MANY "select median(x), percentile_cont(0.25) within group (order by x % 3 desc) from m"),
+                     "44999.5,2");
+}
+
+TEST(held_rows_count_against_the_budget)
+{
+    const char *texts[] = {MANY "select count(*) from m a join m b using (x)", MANY "select distinct x, k from m",
+                           MANY "select rank() over (partition by k order by x) from m", MANY "select median(x) from m",
+                           "with recursive r(x) as (select 1 union select x * 2 + n from r, generate_series(0, 1) n) "
+                           "select max(x) from r"};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autoptr(Task) task = task_new(&(TaskOptions){.memory_setting = "server.memory", .memory_bytes = 2 << 20});
+        ASSERT_FAILS(answer_in(task, texts[i]), "server.memory");
+        ck_assert_uint_eq(budget_used_bytes(task_budget(task)), 0);
+    }
 }
 
 TEST(the_clock_is_the_querys)
