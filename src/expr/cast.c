@@ -175,7 +175,7 @@ static const Expr *bind_conversion(Binder *binder, Expr *call, const Expr **args
     }
     if (call->op != OP_CAST && type_is_time(from))
         return bind_cast(binder, args[0], to);
-    if (call->op == OP_CAST && from.kind == TYPE_TEXT && type_is_time(to) && binder->scope)
+    if (from.kind == TYPE_TEXT && type_is_time(to) && binder->scope)
         call->zone = binder->scope->zone;
     return call;
 }

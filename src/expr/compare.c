@@ -49,8 +49,10 @@ static const Expr *adapt(Binder *binder, const Expr *operand, const Expr *other)
     bool is_text_column = operand->type.kind == TYPE_TEXT && !expr_is_constant(operand);
     if (is_text_column && type_is_time(other->type))
         return bind_cast(binder, operand, TIMESTAMP_TYPE);
-    if (is_text_column && is_short_number(other))
+    if (is_text_column && (is_short_number(other) || other->type.kind == TYPE_FLOAT))
         return bind_cast(binder, operand, FLOAT_TYPE);
+    if (is_text_column && type_is_exact(other->type) && !expr_is_constant(other))
+        return bind_cast(binder, operand, (Type){TYPE_DECIMAL, MAX(other->type.scale, DECIMAL_DIGITS_MAX / 2 - 1)});
     if (other->type.kind == TYPE_BOOL && operand->type.kind == TYPE_INT && expr_is_constant(operand) &&
         (operand->value.integer == 0 || operand->value.integer == 1))
         return bind_cast(binder, operand, BOOL_TYPE);

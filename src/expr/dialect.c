@@ -296,7 +296,7 @@ void tokens_translate(Arena *arena, Tokens *tokens)
             continue;
         if (is_foreign_name(token))
             token->replacement = arena_printf(arena, "\"%c%td\"", NAME_BY_NUMBER, token - tokens->items);
-        else if (token->kind != TOKEN_WORD || !token_is(token - 1, ". as"))
+        else if (token->kind != TOKEN_WORD || !token_is(token - 1, token_is(token, "user") ? "." : ". as"))
             apply_rules(arena, token);
     }
 }

@@ -28,7 +28,7 @@ typedef struct {
     /* WHERE x IN (SELECT ...) is best run first and turned into a list of constants, which scans and cuboids can use.
      * Planning reads no rows, so such a statement is lowered again when its plan runs. */
     bool has_lists, runs_lists;
-    bool has_recursion; /* its nodes then hold the state of a run */
+    bool has_recursion; /* its nodes hold the state of a run, so they cannot be shared, or run early for a list */
 } Lowering;
 
 typedef struct {

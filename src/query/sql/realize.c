@@ -39,7 +39,7 @@ static bool may_be_unique(const Cube *cube, ExprList keys)
         for (size_t run = 0;
              key->kind == EXPR_COLUMN && key->column < cube->state->column_count && run < cube->flat.run_count; run++) {
             Bounds bounds = table_bounds(cube->flat.runs[run], key->column);
-            widest = MAX(widest, (double)bounds.max - (double)bounds.min + 1);
+            widest = MAX(widest, ((double)bounds.max - (double)bounds.min) / (double)bounds.stride + 1);
         }
         combinations *= widest;
     }
@@ -78,6 +78,8 @@ Plan *realize_merged_scan(Query *query, const Cube *cube, Demand demand, bool mu
         if (demand.outputs.items[i]->kind == EXPR_AGGREGATE)
             list_include(query->arena, &layout, demand.outputs.items[i]);
     }
+    /* Without aggregates, the rows may be on their way to be held. */
+    must_merge = must_merge || layout.count == key_count;
     const Expr *filter = g_steal_pointer(&demand.filter);
     if (key_count == 0) {
         /* With no keys there is a row even if no rows were merged. */

@@ -87,8 +87,8 @@ static ExprList complete_side(Arena *arena, const Node *node, Demand *side, cons
 static double guess_rows(const Node *node, bool *is_held)
 {
     double rows = node->input ? guess_rows(node->input, is_held) : 1;
-    for (size_t i = 0; i < node->branch_count; i++)
-        rows += guess_rows(node->branches[i].node, &(bool){false});
+    if (node->branch_count)
+        rows = guess_rows(node->branches[0].node, is_held) * (double)node->branch_count;
     if (node->kind == NODE_SCAN)
         rows = (double)relation_row_count(node->lookup ? &node->lookup->relation : &node->cube->flat);
     if (node->kind != NODE_DEFINE && node->kind != NODE_FILTER)

@@ -102,6 +102,7 @@ bool recursion_lower(Block *block, const NamedSelect *named)
     if (select->with_count || select->order.count || select->limit || select->offset)
         return lowering_fail(sql, select->position, ERROR_UNSUPPORTED,
                              "WITH, ORDER BY and LIMIT are not supported on the UNION of a recursive WITH item");
+    sql->has_recursion = true;
     Block first = block_new(sql, block->outer, &block->withs), step;
     if (!select_lower(&first, select->left) ||
         !columns_rename(sql, first.outputs, named->column_names, select->position))
@@ -117,7 +118,6 @@ bool recursion_lower(Block *block, const NamedSelect *named)
     node->last_rows = recursion.last_rows;
     node->key_count = select->is_distinct ? node->variable_count : 0;
     block->node = node;
-    sql->has_recursion = true;
     block->outputs = columns_of(sql->arena, node, recursion.columns);
     for (size_t i = 0; i < 2 * node->variable_count; i++) {
         if (!branches[i % 2].trees.items[i / 2])

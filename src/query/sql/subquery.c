@@ -152,7 +152,8 @@ static const Expr *bind_any(Block *block, const Block *inner, const Expr *call)
     if (!test || inner->is_one_row)
         return test ? of_one_row(block, inner, test, truth(arena, false)) : NULL;
     if (block->clause == CLAUSE_WHERE && call->op == OP_EQUAL && call->arg_count == 1 && !inner->correlations.count &&
-        !inner->parameters.count && !block_is_correlated(inner, inner->outputs.items[0].tree)) {
+        !inner->parameters.count && !block->sql->has_recursion &&
+        !block_is_correlated(inner, inner->outputs.items[0].tree)) {
         const Expr *listed = NULL;
         block->sql->has_lists = true;
         if (block->sql->runs_lists && (!test_against_list(block->sql, inner, operand, &listed) || listed))

@@ -19,9 +19,7 @@ select t.channel, count(distinct t.buyer_id), count(distinct t.seller_id), avg(t
 select channel from sales where quantity = 1 union select channel from sales where quantity = 2 order by sales.channel;
 select sold_on from sales where sale_id < 4 union all select '2020-01-01' union all select null;
 select market_id from market union all select '7' order by 1 desc limit 2;
--- refused: cannot mix
 select count(*) from sales where cast(market_id as varchar) = market_id and cast(quantity as varchar) in (1, 2);
--- refused: cannot mix
 select count(*) from sales a join (select cast(account_id as varchar) k from account) b on a.buyer_id = b.k;
 select sum(price) as price, count(price) as n from sales group by channel having sum(price) > 0 order by price limit 2;
 select year(sold_on) as sold_on, count(*) from sales group by year(sold_on) order by sold_on;
