@@ -4,6 +4,7 @@
 import wide
 
 KEYS = "select {0} as k, count(*) as n from bench {1} group by 1"
+OVER = "select max(r), sum(r) from (select {} over (partition by {} order by {}) as r from bench)"
 SELECTS = {
     "join, equal sides": f"select sum(a.n * b.n) from ({KEYS.format('big_id', '')}) a"
     f" join ({KEYS.format('big_id', 'where amount > 0')}) b using (k)",
@@ -13,16 +14,18 @@ SELECTS = {
     "join to rows": f"select shop, sum(amount * n) from bench join ({KEYS.format('skewed', '')}) on skewed = k"
     " group by 1 order by 1",
     "window by text": wide.SELECTS["window"],
-    "window by many": "select sum(r) from (select row_number() over (partition by wide_key order by t) as r from bench)",
-    "window, running sum": "select max(r) from (select sum(amount) over (partition by shop order by big_id) as r from bench)",
-    "window, lag": "select sum(r) from (select big_id - lag(big_id) over (partition by skewed order by big_id) as r from bench)",
-    "correlated value": "select count(*) from bench a where amount > (select avg(amount) from bench where skewed = a.skewed)",
+    "window by many": OVER.format("row_number()", "wide_key", "t"),
+    "window, running sum": OVER.format("sum(amount)", "shop", "big_id"),
+    "window, lag": OVER.format("big_id - lag(big_id)", "skewed", "big_id"),
+    "correlated value": "select count(*) from bench a"
+    " where amount > (select avg(amount) from bench where skewed = a.skewed)",
     "correlated exists": "select count(*) from bench a"
     " where exists (select 1 from bench where wide_key = a.wide_key and shop = 'shop 1')",
     "correlated limit": "select shop, (select big_id from bench where shop = a.shop order by 1 limit 1)"
     " from (select distinct shop from bench) a order by 1",
     "distinct": "select count(*) from (select distinct shop, skewed, cast(t as date) from bench)",
-    "union": "select count(*) from (select big_id from bench where amount > 300 union select big_id from bench where amount < 700)",
+    "union": "select count(*) from (select big_id from bench where amount > 300"
+    " union select big_id from bench where amount < 700)",
     "except": "select count(*) from (select wide_key from bench except select wide_key from bench where skewed > 100)",
     "groups of groups": f"select n, count(*) from ({KEYS.format('wide_key', '')}) group by 1 order by 1",
     "median": "select shop, median(reading) from bench group by 1 order by 1",

@@ -179,7 +179,8 @@ class Selects:
         on = f"{self._column(columns, kind, 1).sql} {random.choice(['=', '=', 'is not distinct from'])} {others[0].sql}"
         how = random.choice(["", "", "left", "left", "right", "full"])
         on = f"({on}) and {self.expr('bool', columns + others, 1)}" if self._chance(0.3) else on
-        on = f"({on}) and {others[0].sql} >= {self._subquery([], 0, kind)}" if kind != "bool" and self._chance(0.05) else on
+        if kind != "bool" and self._chance(0.05):
+            on = f"({on}) and {others[0].sql} >= {self._subquery([], 0, kind)}"
         return f"{sql} {how} join {right} on {on}", columns + others, terms
 
     def _correlation(self, inner, columns):
@@ -191,7 +192,8 @@ class Selects:
     def _first_rows(self, columns, kind, count):
         source, inner, terms = self._source(0)
         where = self._where([*terms, self._correlation(inner, columns)], inner, 0)
-        return f"(select {self._column(inner, kind, 1).narrowed().sql} as c0 from {source}{where} order by 1 limit {count})"
+        value = self._column(inner, kind, 1).narrowed()
+        return f"(select {value.sql} as c0 from {source}{where} order by 1 limit {count})"
 
     def _lateral(self, sql, columns):
         alias, kind = self._alias(), self.random.choice(KINDS)

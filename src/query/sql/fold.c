@@ -81,14 +81,16 @@ static void drop_dictionary(void *dictionary)
     dictionary_unref(dictionary);
 }
 
-static bool encode_numbers(const Expr *aggregate, const Vector *operand, size_t count, int64_t *codes, Error *error)
+static bool encode_numbers(const MeasureCall *call, const Vector *operand, size_t count, int64_t *codes, Error *error)
 {
     for (size_t row = 0; row < count; row++) {
         Value value = vector_get(operand, row);
         codes[row] = value.type.kind == TYPE_FLOAT ? float_to_code(value.real) : (int64_t)value.integer;
         if (operand->wide && codes[row] != value.integer)
             return error_set(error, ERROR_LIMIT, "%s is not supported over numbers of more than 18 digits",
-                             aggregate->aggregate == AGGREGATE_TOP_N ? "top_n" : "DISTINCT in an aggregate");
+                             call->aggregate->aggregate == AGGREGATE_TOP_N ? "top_n" : "DISTINCT in an aggregate");
+        if (!task_check_at(call->task, row, error))
+            return false;
     }
     return true;
 }
@@ -101,7 +103,7 @@ static bool encode(Folding *folding, size_t index, size_t count, Error *error)
         return false;
     folding->inputs[index].codes = codes + count;
     if (operand->type.kind != TYPE_TEXT)
-        return encode_numbers(folding->call.aggregate, operand, count, codes, error);
+        return encode_numbers(&folding->call, operand, count, codes, error);
     Dictionary *dictionary = arena_own(folding->arena, dictionary_new(NULL, NULL, folding->call.task), drop_dictionary);
     folding->inputs[index].dictionary = dictionary;
     for (size_t first = 0; first < count; first += BATCH_ROWS) {
@@ -120,8 +122,7 @@ Folding *folding_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
     Folding *folding = ARENA_NEW(arena, Folding, 1);
     bool is_quantile = aggregate->aggregate == AGGREGATE_QUANTILE;
     if (aggregate_sorts(aggregate) && !is_quantile) {
-        *folding =
-            (Folding){.call.task = task, .ranking = ranking_new(task, arena, aggregate, operands, row_count, error)};
+        folding->ranking = ranking_new(task, arena, aggregate, operands, row_count, error);
         return folding->ranking ? folding : NULL;
     }
     Arena *scratch = arena_new_in(arena);
@@ -144,7 +145,7 @@ const uint32_t *folding_order(const Folding *folding)
 bool folding_value(Folding *folding, const uint32_t *rows, size_t count, Value *value, Error *error)
 {
     if (folding->ranking)
-        return task_check(folding->call.task, error) && ranking_value(folding->ranking, rows, count, value, error);
+        return ranking_value(folding->ranking, rows, count, value, error);
     const Measure *measure = folding->measure;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
@@ -154,6 +155,8 @@ bool folding_value(Folding *folding, const uint32_t *rows, size_t count, Value *
             has_null = has_null || vector_is_null(&folding->operands[k], rows[i]);
         }
         kept += !has_null;
+        if (!task_check_at(folding->call.task, i + 1, error))
+            return false;
     }
     arena_reset(folding->call.scratch);
     Slice state = {0};

@@ -90,9 +90,12 @@ Ranking *ranking_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
     if (!ranking->ranks)
         return NULL;
     ranking->group = ranking->ranks + row_count;
-    for (size_t rank = 0; rank < row_count; rank++)
+    bool ok = task_fault_in(task, ranking->ranks, row_count * sizeof(uint32_t), error);
+    for (size_t rank = 0; ok && rank < row_count; rank++) {
         ranking->ranks[ranking->order[rank]] = (uint32_t)rank;
-    return ranking;
+        ok = task_check_at(task, rank, error);
+    }
+    return ok ? ranking : NULL;
 }
 
 const uint32_t *ranking_order(const Ranking *ranking)
@@ -110,15 +113,23 @@ static bool repeats(const Ranking *ranking, size_t index)
     return index && value_compare(value_at(ranking, index - 1), value_at(ranking, index)) == 0;
 }
 
-static Value most_frequent(const Ranking *ranking, size_t count)
+static bool check_at(const Ranking *ranking, size_t index, Error *error)
+{
+    return task_check_at(arena_task(ranking->arena), index, error);
+}
+
+static bool find_mode(const Ranking *ranking, size_t count, Value *value, Error *error)
 {
     size_t best = 0, longest = 0;
     for (size_t index = 0, length = 0; index < count; index++) {
         length = repeats(ranking, index) ? length + 1 : 1;
         best = length > longest ? index : best;
         longest = MAX(longest, length);
+        if (!check_at(ranking, index, error))
+            return false;
     }
-    return value_at(ranking, best);
+    *value = value_at(ranking, best);
+    return true;
 }
 
 static bool join_texts(const Ranking *ranking, size_t count, Value *value, Error *error)
@@ -127,6 +138,8 @@ static bool join_texts(const Ranking *ranking, size_t count, Value *value, Error
     g_auto(Buffer) joined = {.budget = task_budget(arena_task(ranking->arena))};
     for (size_t index = 0; index < count; index++) {
         Slice text = value_at(ranking, index).text;
+        if (!check_at(ranking, index, error))
+            return false;
         if (!(ranking->aggregate->is_distinct && repeats(ranking, index)) &&
             !(buffer_append(&joined, separator.data, index ? separator.length : 0, error) &&
               buffer_append(&joined, text.data, text.length, error)))
@@ -142,7 +155,8 @@ static bool join_texts(const Ranking *ranking, size_t count, Value *value, Error
 static bool sum_distinct(const Ranking *ranking, size_t count, Value *value, Error *error)
 {
     for (size_t index = 0; index < count; index++) {
-        if (!repeats(ranking, index) && !fold_combine(ranking->aggregate, value, value_at(ranking, index), error))
+        if (!check_at(ranking, index, error) ||
+            (!repeats(ranking, index) && !fold_combine(ranking->aggregate, value, value_at(ranking, index), error)))
             return false;
     }
     return true;
@@ -153,11 +167,14 @@ static int compare_ranks(const void *a, const void *b)
     return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-static size_t sort_group(Ranking *ranking, const uint32_t *rows, size_t count)
+/* Leaves out the rows with no value. */
+static bool sort_group(Ranking *ranking, const uint32_t *rows, size_t *count, Error *error)
 {
     size_t kept = 0;
     bool is_sorted = true;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < *count; i++) {
+        if (!check_at(ranking, i, error))
+            return false;
         if (vector_is_null(ranking->values, rows[i]))
             continue;
         ranking->group[kept] = ranking->ranks[rows[i]];
@@ -166,13 +183,15 @@ static size_t sort_group(Ranking *ranking, const uint32_t *rows, size_t count)
     }
     if (!is_sorted)
         qsort(ranking->group, kept, sizeof *ranking->group, compare_ranks);
-    return kept;
+    *count = kept;
+    return true;
 }
 
 bool ranking_value(Ranking *ranking, const uint32_t *rows, size_t count, Value *value, Error *error)
 {
     const Expr *aggregate = ranking->aggregate;
-    count = sort_group(ranking, rows, count);
+    if (!sort_group(ranking, rows, &count, error))
+        return false;
     *value = fold_empty(aggregate);
     if (count == 0)
         return true;
@@ -183,8 +202,7 @@ bool ranking_value(Ranking *ranking, const uint32_t *rows, size_t count, Value *
             value_at(ranking, (size_t)MAX(ceil(aggregate->args[1]->value.real * (double)count * (1 - 0x1p-50)), 1) - 1);
         return true;
     case AGGREGATE_MODE:
-        *value = most_frequent(ranking, count);
-        return true;
+        return find_mode(ranking, count, value, error);
     case AGGREGATE_JOINED:
         return join_texts(ranking, count, value, error);
     default:

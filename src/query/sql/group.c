@@ -222,18 +222,24 @@ static bool add_batch(void *context, RowBatch *batch, Arena *arena, Error *error
 
 /* A counting sort: the rows of group g are `order[starts[g]]` up to `order[starts[g + 1]]`, in the order
  * of `within` unless that is NULL. */
-static void sort_by_group(const Groups *groups, const uint32_t *within, size_t row_count, uint32_t *starts,
-                          uint32_t *order)
+static bool sort_by_group(const Groups *groups, const uint32_t *within, size_t row_count, uint32_t *starts,
+                          uint32_t *order, Error *error)
 {
+    Task *task = arena_task(groups->arena);
     const uint32_t *numbers = (const uint32_t *)groups->numbers.data;
-    for (size_t row = 0; row < row_count; row++)
+    bool ok = true;
+    for (size_t row = 0; ok && row < row_count; row++) {
         starts[numbers[row]]++;
+        ok = task_check_at(task, row, error);
+    }
     for (size_t group = 0; group < group_count(groups); group++)
         starts[group + 1] += starts[group];
-    for (size_t i = row_count; i-- > 0;) {
+    for (size_t i = row_count; ok && i-- > 0;) {
         uint32_t row = within ? within[i] : (uint32_t)i;
         order[--starts[numbers[row]]] = row;
+        ok = task_check_at(task, i, error);
     }
+    return ok;
 }
 
 static bool finish_rows(const Groups *groups, const Tally *tally, Vector *results, Error *error)
@@ -247,7 +253,8 @@ static bool finish_rows(const Groups *groups, const Tally *tally, Vector *result
     if (!folding)
         return false;
     uint32_t *order = starts + count + 1;
-    sort_by_group(groups, folding_order(folding), rows->count, starts, order);
+    if (!sort_by_group(groups, folding_order(folding), rows->count, starts, order, error))
+        return false;
     for (size_t group = 0; group < count; group++) {
         Value value;
         if (!folding_value(folding, order + starts[group], starts[group + 1] - starts[group], &value, error))
@@ -272,8 +279,11 @@ static bool finish_tally(const Groups *groups, Tally *tally, Vector *results, Er
     }
     if (!fold_make_column(groups->arena, results, tally->aggregate->aggregate != AGGREGATE_COUNT, count, error))
         return false;
-    for (size_t group = 0; values && group < count; group++)
+    for (size_t group = 0; values && group < count; group++) {
         vector_set(results, group, values[group]);
+        if (!task_check_at(arena_task(groups->arena), group, error))
+            return false;
+    }
     buffer_clear(&tally->values);
     return values || finish_rows(groups, tally, results, error);
 }

@@ -82,6 +82,13 @@ static Span frame_at(const Pass *pass, size_t place)
     return (Span){start, MAX(start, end)};
 }
 
+static bool add_place(const Pass *pass, Value *value, size_t place, Error *error)
+{
+    const Expr *aggregate = pass->call->aggregate;
+    return task_check_at(pass->task, place, error) &&
+           fold_combine(aggregate, value, fold_one(aggregate, pass->operands, place), error);
+}
+
 static bool slide(Pass *pass, Span frame, Value *value, Error *error)
 {
     const Expr *aggregate = pass->call->aggregate;
@@ -93,13 +100,13 @@ static bool slide(Pass *pass, Span frame, Value *value, Error *error)
         slider->pivot = slider->frame.end = frame.end;
         *value = slider->from_pivot = fold_empty(aggregate);
         for (size_t place = frame.end; place-- > frame.start;) {
-            if (!fold_combine(aggregate, value, fold_one(aggregate, pass->operands, place), error))
+            if (!add_place(pass, value, place, error))
                 return false;
             slider->to_pivot[place] = *value;
         }
     }
     for (size_t place = slider->frame.end; place < frame.end; place++) {
-        if (!fold_combine(aggregate, &slider->from_pivot, fold_one(aggregate, pass->operands, place), error))
+        if (!add_place(pass, &slider->from_pivot, place, error))
             return false;
     }
     slider->frame = frame;
@@ -247,10 +254,11 @@ static bool start_aggregate(Pass *pass, const Rows *rows, Arena *scratch, Error 
         return pass->slider.to_pivot;
     }
     pass->places = arena_try_alloc(scratch, rows->count * sizeof *pass->places, error);
-    for (uint32_t place = 0; pass->places && place < rows->count; place++)
+    if (!pass->places || !task_fault_in(rows->task, pass->places, rows->count * sizeof *pass->places, error))
+        return false;
+    for (uint32_t place = 0; place < rows->count; place++)
         pass->places[place] = place;
-    pass->folding =
-        pass->places ? folding_new(rows->task, rows->arena, aggregate, pass->operands, rows->count, error) : NULL;
+    pass->folding = folding_new(rows->task, rows->arena, aggregate, pass->operands, rows->count, error);
     return pass->folding;
 }
 
@@ -264,6 +272,8 @@ static bool list_valued(Pass *pass, size_t row_count, Arena *scratch, Error *err
     for (size_t place = 0; place < row_count; place++) {
         pass->valued[pass->valued_before[place]] = (uint32_t)place;
         pass->valued_before[place + 1] = pass->valued_before[place] + !vector_is_null(pass->operands, place);
+        if (!task_check_at(pass->task, place, error))
+            return false;
     }
     return true;
 }
