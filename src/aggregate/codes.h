@@ -14,6 +14,14 @@ static inline uint64_t null_digit(const Bounds *bounds)
     return ((uint64_t)bounds->max - (uint64_t)bounds->min) / bounds->stride + 1;
 }
 
+/* False if the code is not within the bounds. */
+static inline bool bounds_find_digit(const Bounds *bounds, int64_t code, uint64_t *digit)
+{
+    uint64_t distance = (uint64_t)code - (uint64_t)bounds->min;
+    *digit = bounds->stride > 1 ? distance / bounds->stride : distance;
+    return code >= bounds->min && code <= bounds->max && *digit * bounds->stride == distance;
+}
+
 /* 0 if there are too many to count in 63 bits. */
 uint64_t bounds_digit_count(const Bounds *bounds);
 

@@ -22,15 +22,12 @@ static bool rank_texts(Operands *operands, Key *key, size_t texts_max)
     for (size_t i = 0; i < count; i++) {
         if (!task_check_at(operands->task, i, &ignored))
             return false;
-        if (sorted[i] < bounds->min || sorted[i] > bounds->max)
+        uint64_t digit;
+        if (!bounds_find_digit(bounds, sorted[i], &digit))
             continue;
-        uint32_t digit = sorted[i] - (uint32_t)bounds->min;
-        if (bounds->stride > 1 && digit % bounds->stride)
-            continue;
-        digit = bounds->stride > 1 ? (uint32_t)(digit / bounds->stride) : digit;
         is_identity &= digit == rank;
         ranks[digit] = (uint32_t)rank;
-        digits[rank++] = digit;
+        digits[rank++] = (uint32_t)digit;
     }
     ranks[null] = digits[null] = (uint32_t)null;
     if (!is_identity) {

@@ -1,15 +1,11 @@
-/* Variance and correlation, from means and sums of squared deviations, which unlike sums of squares keep their
- * digits when values are large and close together. */
+/* Variance and correlation. A state is Moments less the zeros at its end, so variance and single rows take less room.
+ */
 #include "aggregate/measure_parts.h"
 
+#include "aggregate/moments.h"
 #include "base/cpu.h"
 
 #include <math.h>
-
-/* A state leaves out the zeros at its end, so variance and single rows take less room. */
-typedef struct {
-    double count, mean_x, squares_x, mean_y, squares_y, products;
-} Moments;
 
 static bool keep_moments(const MeasureCall *call, const Moments *moments, Slice *state, Error *error)
 {
@@ -66,28 +62,13 @@ static bool reduce(const MeasureCall *call, const MeasureInput *inputs, size_t c
     return keep_moments(call, &moments, state, error);
 }
 
-/* Chan's formula. */
-static Moments add_moments(Moments a, Moments b)
-{
-    double count = a.count + b.count, share = b.count / count, weight = a.count * share;
-    double gap_x = b.mean_x - a.mean_x, gap_y = b.mean_y - a.mean_y;
-    return (Moments){
-        .count = count,
-        .mean_x = a.mean_x + gap_x * share,
-        .squares_x = a.squares_x + b.squares_x + weight * gap_x * gap_x,
-        .mean_y = a.mean_y + gap_y * share,
-        .squares_y = a.squares_y + b.squares_y + weight * gap_y * gap_y,
-        .products = a.products + b.products + weight * gap_x * gap_y,
-    };
-}
-
 static Moments unite(const Slice *states, size_t count)
 {
     Moments all = {0};
     for (size_t i = 0; i < count; i++) {
         Moments moments = {0};
         memcpy(&moments, states[i].data, MIN(states[i].length, sizeof moments));
-        all = add_moments(all, moments);
+        all = moments_add(all, moments);
     }
     return all;
 }

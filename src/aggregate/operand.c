@@ -144,6 +144,36 @@ static bool fill_map(void *context, Frame *frame, size_t first)
     return codes != NULL;
 }
 
+Operand *operand_of_ranks(Operands *operands, Operand *texts)
+{
+    Error ignored;
+    size_t count = dictionary_count(texts->dictionary), digit_count = texts->digit_count;
+    if (dictionary_is_writable(texts->dictionary) || !operand_is_small(operands, texts) ||
+        count > ALWAYS_SMALL_DIGITS + operands->row_count / ROWS_A_RANKED_TEXT)
+        return NULL;
+    const uint32_t *sorted = dictionary_sorted_codes(texts->dictionary, operands->task, &ignored);
+    int64_t *ranks = sorted ? arena_try_alloc(operands->arena, digit_count * (sizeof *ranks + 1), &ignored) : NULL;
+    if (!ranks)
+        return NULL;
+    uint8_t *nulls = memset(ranks + digit_count, 1, digit_count);
+    const Bounds *bounds = &texts->bounds;
+    ranks[digit_count - 1] = 0;
+    for (size_t rank = 0; rank < count; rank++) {
+        uint64_t digit;
+        if (!task_check_at(operands->task, rank, &ignored))
+            return NULL;
+        if (bounds_find_digit(bounds, sorted[rank], &digit)) {
+            ranks[digit] = (int64_t)rank;
+            nulls[digit] = 0;
+        }
+    }
+    Operand *operand = add(operands, OPERAND_MAPPED, (Type){.kind = TYPE_INT});
+    operand->parent = texts;
+    operand->map = (Codes){ranks, bounds->has_nulls ? nulls : NULL};
+    set_bounds(operand, (Bounds){0, (int64_t)count - 1, 1, bounds->has_nulls});
+    return operand;
+}
+
 static bool reads_text(const Operand *operand)
 {
     for (size_t i = 0; i < operand->input_count; i++)

@@ -61,6 +61,12 @@ Operand *operand_of_column(Operands *operands, size_t column, Type type);
 
 Operand *operand_of_classes(Operands *operands, Operand *parent, const uint16_t *classes, size_t class_count);
 
+/* Sorting a dictionary that nothing else needs sorted pays if a scan reads this many rows for each text. */
+enum { ROWS_A_RANKED_TEXT = 16 };
+
+/* Each text's place in dictionary_sorted_codes. NULL if that is not worth working out, or cannot be. */
+Operand *operand_of_ranks(Operands *operands, Operand *texts);
+
 /* Lets frames give its codes: computed text gets a dictionary that ends with the scan. */
 void operand_encode(Operands *operands, Operand *operand);
 

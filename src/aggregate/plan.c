@@ -78,6 +78,27 @@ static void read_states(Operands *operands, const Plan *plan, size_t held, Term 
     }
 }
 
+/* A measure has a cost for each group, so where groups are many, those that can be are held in words instead. */
+static void prefer_tally(Operands *operands, const Plan *plan, Term *term)
+{
+    enum { MEASURED_SLOTS_MAX = 2048 };
+    Aggregate aggregate = term->expr->aggregate;
+    if (plan->grouping->writer || (plan->keys.slot_count && plan->keys.slot_count <= MEASURED_SLOTS_MAX))
+        return;
+    if (aggregate == AGGREGATE_VAR_SAMP || aggregate == AGGREGATE_VAR_POP || aggregate == AGGREGATE_CORR) {
+        term->kind = aggregate == AGGREGATE_CORR ? TALLY_CORR : TALLY_VARIANCE;
+        term->measure = NULL;
+    }
+    Operand *ranks =
+        aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_MAX ? operand_of_ranks(operands, term->inputs[0]) : NULL;
+    if (ranks) {
+        term->kind = aggregate == AGGREGATE_MIN ? TALLY_MIN : TALLY_MAX;
+        term->measure = NULL;
+        term->ranked = term->inputs[0]->dictionary;
+        term->inputs[0] = ranks;
+    }
+}
+
 static void plan_term(Operands *operands, const Plan *plan, const Expr *aggregate, bool wide, Term *term)
 {
     *term = (Term){.expr = aggregate, .measure = measure_find(aggregate), .kind = tally_kind(aggregate, wide)};
@@ -87,6 +108,8 @@ static void plan_term(Operands *operands, const Plan *plan, const Expr *aggregat
         read_operands(operands, term);
     else
         read_states(operands, plan, held, term);
+    if (held == SIZE_MAX && term->measure)
+        prefer_tally(operands, plan, term);
     if (aggregate->filter && (held == SIZE_MAX || !relation->aggregates[held]->filter))
         term->filter = operand_of(operands, aggregate->filter);
 }
@@ -116,7 +139,7 @@ static bool traces_every_row(const Term *term)
         return false;
     if (term->kind == TALLY_COUNT && term->reads_states)
         return term->inputs[0]->bounds.min > 0;
-    return term->input_count == 0 || !term->inputs[0]->bounds.has_nulls;
+    return term->input_count == 0 || (!term->inputs[0]->bounds.has_nulls && term->kind != TALLY_CORR);
 }
 
 void plan_mark_presence(Plan *plan)
@@ -168,7 +191,7 @@ static bool check_storable(Operands *operands, const Plan *plan, Error *error)
 static size_t count_ranked_texts(const Operands *operands, const Grouping *grouping, const Filter *scan_filter)
 {
     enum { ALWAYS_RANKED_TEXTS = 4096 };
-    uint64_t rows_a_text = !grouping->is_to_be_sorted ? 16 : scan_filter->count ? 2 : 1;
+    uint64_t rows_a_text = !grouping->is_to_be_sorted ? ROWS_A_RANKED_TEXT : scan_filter->count ? 2 : 1;
     return grouping->sink.take ? ALWAYS_RANKED_TEXTS + operands->row_count / rows_a_text : 0;
 }
 

@@ -28,6 +28,7 @@ typedef struct {
     size_t input_count;
     bool reads_states;
     size_t state_column;
+    const Dictionary *ranked; /* if not NULL, its input is the rank of a text among these */
 } Term;
 
 typedef struct {

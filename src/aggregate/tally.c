@@ -1,5 +1,6 @@
 #include "aggregate/tally.h"
 
+#include "aggregate/moments.h"
 #include "base/cpu.h"
 #include "base/number.h"
 
@@ -251,6 +252,40 @@ static bool float_sum_read(States states, size_t count, Vector *values)
     return true;
 }
 
+enum { VARIANCE_WORDS = 3, CORR_WORDS = sizeof(Moments) / sizeof(Word) };
+
+/* Inlined, so that what variance lacks is not worked out. */
+static inline __attribute__((always_inline)) void add_moments(Word *words, Moments other, size_t word_count)
+{
+    Moments moments = {0};
+    memcpy(&moments, words, word_count * sizeof *words);
+    moments = moments_add(moments, other);
+    memcpy(words, &moments, word_count * sizeof *words);
+}
+
+static inline void variance_step(Word *state, double x)
+{
+    add_moments(state, (Moments){.count = 1, .mean_x = x}, VARIANCE_WORDS);
+}
+
+static inline void corr_step(Word *state, FloatPair pair)
+{
+    add_moments(state, (Moments){.count = 1, .mean_x = pair.x, .mean_y = pair.y}, CORR_WORDS);
+}
+
+#define DEFINE_MOMENTS(name, Input, word_count) \
+    DEFINE_ADD(name##_add, Input, name##_step) \
+    static void name##_combine(Word *state, const Word *words) \
+    { \
+        Moments other = {0}; \
+        memcpy(&other, words, (word_count) * sizeof *words); \
+        if (other.count > 0) \
+            add_moments(state, other, word_count); \
+    }
+
+DEFINE_MOMENTS(variance, double, VARIANCE_WORDS)
+DEFINE_MOMENTS(corr, FloatPair, CORR_WORDS)
+
 const Tally tallies[] = {
     [TALLY_COUNT] = {1, count_add, count_combine, count_read, count_add_unless},
     [TALLY_SUM] = {1, sum_add, sum_combine, sum_read, sum_add_unless},
@@ -260,4 +295,6 @@ const Tally tallies[] = {
     [TALLY_WIDE_MIN] = {3, wide_min_add, wide_min_combine, wide_read, NULL},
     [TALLY_WIDE_MAX] = {3, wide_max_add, wide_max_combine, wide_read, NULL},
     [TALLY_FLOAT_SUM] = {3, float_sum_add, float_sum_combine, float_sum_read, NULL},
+    [TALLY_VARIANCE] = {VARIANCE_WORDS, variance_add, variance_combine, NULL, NULL},
+    [TALLY_CORR] = {CORR_WORDS, corr_add, corr_combine, NULL, NULL},
 };

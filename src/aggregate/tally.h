@@ -1,4 +1,4 @@
-/* The table of aggregates that are held in machine words: counts, sums, minima and maxima.
+/* The table of aggregates that are held in machine words: counts, sums, minima, maxima and moments.
  * A state of all zeros stands for no rows, so fresh memory needs no setting up. */
 #pragma once
 
@@ -14,7 +14,18 @@ typedef enum {
     TALLY_WIDE_MIN,
     TALLY_WIDE_MAX,
     TALLY_FLOAT_SUM,
+    TALLY_VARIANCE, /* the words of these two are a state of their Measure, which reads them */
+    TALLY_CORR,
 } TallyKind;
+
+static inline bool tally_takes_floats(TallyKind kind)
+{
+    return kind >= TALLY_FLOAT_SUM;
+}
+
+typedef struct {
+    double x, y;
+} FloatPair;
 
 /* The state of slot `i` starts at `first + i * stride`. */
 typedef struct {
@@ -25,7 +36,7 @@ typedef struct {
 typedef struct {
     size_t words;
     /* Adds each value, none of them NULL, to its slot's state; with no `slots`, to slot 0. The values are
-     * int64_t, or for the wide kinds Int128, or double. A count takes NULL for ones. */
+     * int64_t, or for the wide kinds Int128, or double, or for corr a pair of them. A count takes NULL for ones. */
     void (*add)(States states, const uint32_t *slots, const void *values, size_t count);
     void (*combine)(Word *state, const Word *other);
     /* Fills `values`, which is wide for the wide kinds and has nulls. A float sum gives `count` sums,

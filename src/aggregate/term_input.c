@@ -47,7 +47,7 @@ static bool is_wide(TallyKind kind)
 static bool read_input(const Term *term, const Operand *input, Frame *frame, Vector *values)
 {
     bool is_plain_text = input->type.kind == TYPE_TEXT && input->kind != OPERAND_COMPUTED;
-    if (is_plain_text || (input->type.kind == TYPE_FLOAT && term->kind != TALLY_FLOAT_SUM)) {
+    if (is_plain_text || (input->type.kind == TYPE_FLOAT && !tally_takes_floats(term->kind))) {
         const Codes *codes = frame_codes(frame, input);
         if (codes)
             *values = (Vector){.type = {.kind = TYPE_INT}, .integers = codes->values, .nulls = codes->nulls};
@@ -67,6 +67,20 @@ static bool add_high_part(const Term *term, Frame *frame, Vector *values)
     *values = vector_widen(frame->scratch, values, frame->count);
     for (size_t row = 0; row < frame->count; row++)
         values->wides[row] += high->values[row] * ((Int128)1 << 64);
+    return true;
+}
+
+/* A pair is as large as a wide number, and is moved as one. */
+static bool pair_with_second(const Term *term, Frame *frame, Vector *values)
+{
+    const Vector *second = frame_vector(frame, term->inputs[1]);
+    if (!second)
+        return false;
+    FloatPair *pairs = ARENA_ARRAY(frame->scratch, FloatPair, frame->count);
+    for (size_t row = 0, count = frame->count; row < count; row++)
+        pairs[row] = (FloatPair){values->reals[row], second->reals[row]};
+    *values =
+        (Vector){.wide = true, .data = pairs, .nulls = (uint8_t *)skip_nulls(frame, values->nulls, second->nulls)};
     return true;
 }
 
@@ -115,7 +129,7 @@ bool term_add(const Term *term, Vector values, size_t count, States states, cons
         count = compact(&values, count, &slots, frame->scratch);
     if (is_wide(term->kind))
         values = vector_widen(frame->scratch, &values, count);
-    else if (term->kind != TALLY_COUNT && term->kind != TALLY_FLOAT_SUM &&
+    else if (term->kind != TALLY_COUNT && !tally_takes_floats(term->kind) &&
              !fits_one_word(term->kind, &values, count, headroom)) {
         headroom->is_exceeded = true;
         return error_set(frame->error, ERROR_LIMIT, "a sum outgrew 64 bits");
@@ -148,7 +162,8 @@ bool term_tally(const Term *term, Frame *frame, States states, const uint32_t *s
     if (term->input_count < 2)
         return tally_vector(term, frame, values, states, slots, headroom);
     if (term->kind != TALLY_FLOAT_SUM)
-        return add_high_part(term, frame, &values) && tally_vector(term, frame, values, states, slots, headroom);
+        return (term->kind == TALLY_CORR ? pair_with_second : add_high_part)(term, frame, &values) &&
+               tally_vector(term, frame, values, states, slots, headroom);
     Vector rest;
     if (!read_input(term, term->inputs[1], frame, &rest))
         return false;

@@ -24,6 +24,16 @@ static bool read_tally(const Plan *plan, const Term *term, const Word *rows, siz
     return true;
 }
 
+static bool decode_ranks(const Plan *plan, const Term *term, size_t count, Arena *arena, Vector *values, Error *error)
+{
+    const uint32_t *sorted = dictionary_sorted_codes(term->ranked, plan->scan->task, error);
+    int64_t *codes = values->integers;
+    for (size_t row = 0; sorted && row < count; row++)
+        codes[row] = vector_is_null(values, row) ? 0 : sorted[codes[row]];
+    values->texts = ARENA_ARRAY(arena, Slice, count);
+    return sorted && dictionary_decode(term->ranked, codes, values->nulls, count, values->texts, error);
+}
+
 static bool tally_values(const Plan *plan, const Term *term, const Word *rows, size_t count, Arena *arena,
                          Vector *values, Error *error)
 {
@@ -32,7 +42,7 @@ static bool tally_values(const Plan *plan, const Term *term, const Word *rows, s
     if (term->expr->type.kind == TYPE_FLOAT && term->kind != TALLY_FLOAT_SUM)
         values->reals = codes_to_floats(arena, values->integers, count);
     values->type = term->expr->type;
-    return true;
+    return !term->ranked || decode_ranks(plan, term, count, arena, values, error);
 }
 
 static bool tally_cells(const Plan *plan, const Term *term, const Word *rows, size_t count, Arena *arena, Cells *cells,
@@ -118,16 +128,31 @@ bool term_merged_states(const Plan *plan, const Term *term, const Word *rows, si
     return work_on_groups((MeasureWork){plan, term, rows, .states = *states}, count, arena, error);
 }
 
+static bool finish_moments(const Plan *plan, const Term *term, const Word *rows, size_t count, Arena *arena,
+                           Value *finished, Error *error)
+{
+    const Measure *measure = measure_find(term->expr);
+    MeasureCall call = {term->expr, plan->scan->task, arena, arena};
+    for (size_t row = 0; row < count; row++) {
+        const Word *words = rows + row * plan->shape.row_words + term->word;
+        Slice state = {(const char *)words, tallies[term->kind].words * sizeof *words};
+        if (!measure->finish(&call, &state, words[0] != 0, &finished[row], error))
+            return false;
+    }
+    return true;
+}
+
 static bool measure_values(const Plan *plan, const Term *term, const Word *rows, size_t count, Arena *arena,
                            Vector *values, Error *error)
 {
     Value *finished = ARENA_ARRAY(arena, Value, count);
-    if (!work_on_groups((MeasureWork){plan, term, rows, .values = finished}, count, arena, error))
+    if (!(term->measure ? work_on_groups((MeasureWork){plan, term, rows, .values = finished}, count, arena, error)
+                        : finish_moments(plan, term, rows, count, arena, finished, error)))
         return false;
     *values = vector_new(arena, term->expr->type, false, count);
     values->nulls = arena_alloc(arena, count);
     for (size_t row = 0; row < count; row++)
-        vector_set(values, row, finished[row]);
+        vector_store(values, row, &finished[row]);
     if (!memchr(values->nulls, 1, count))
         values->nulls = NULL;
     return true;
@@ -157,7 +182,8 @@ static bool measure_cells(const Plan *plan, const Term *term, const Word *rows, 
 bool term_values(const Plan *plan, const Term *term, const Word *rows, size_t count, Arena *arena, Vector *values,
                  Error *error)
 {
-    return (term->measure ? measure_values : tally_values)(plan, term, rows, count, arena, values, error);
+    return (term->measure || !tallies[term->kind].read ? measure_values : tally_values)(plan, term, rows, count, arena,
+                                                                                        values, error);
 }
 
 bool term_cells(const Plan *plan, const Term *term, const Word *rows, size_t count, Arena *arena, Cells *cells,

@@ -60,7 +60,8 @@ static bool is_worthwhile(const Top *top, uint64_t row_count)
 static const Term *ranking_term(const Plan *plan, uint64_t group_count)
 {
     const Top *top = &plan->grouping->top;
-    return is_worthwhile(top, group_count) && !plan->terms[top->column].measure ? &plan->terms[top->column] : NULL;
+    const Term *term = is_worthwhile(top, group_count) ? &plan->terms[top->column] : NULL;
+    return term && !term->measure && !term->ranked ? term : NULL;
 }
 
 /* A text's first eight bytes stand in for it: a better text never has a worse head. */

@@ -12,9 +12,10 @@ typedef struct Loop {
     void *context;
     size_t count;
     _Atomic size_t next_index;
-    /* The rest is under the pool's lock. */
+    atomic_uint helpers_busy; /* changed under the pool's lock */
+    /* The rest is under that lock. */
     struct Loop *next;
-    unsigned worker_limit, workers_joined, helpers_busy;
+    unsigned worker_limit, workers_joined;
     size_t failed_index;
     Error *error;
 } Loop;
@@ -109,8 +110,17 @@ static void offer(Pool *pool, Loop *loop)
     pthread_cond_broadcast(&pool->work_added);
 }
 
+/* A helper's last step often ends sooner than this thread could fall asleep and wake. */
+static void wait_briefly(const Loop *loop)
+{
+    enum { SPIN_US = 30 };
+    for (int64_t end_us = g_get_monotonic_time() + SPIN_US; loop->helpers_busy && g_get_monotonic_time() < end_us;)
+        continue;
+}
+
 static void withdraw(Pool *pool, Loop *loop)
 {
+    wait_briefly(loop);
     pthread_mutex_lock(&pool->lock);
     Loop **link = &pool->loops;
     while (*link != loop)

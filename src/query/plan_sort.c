@@ -45,14 +45,34 @@ static bool trim(SortRun *run, Error *error)
     return send_sorted(run->sort, all, rows_sink(run->rows), error);
 }
 
+/* Lists the rows that their first key, if that is a number, does not already rule out. */
+static size_t list_hopeful(const SortRun *run, const Vector *columns, size_t count, uint32_t *rows)
+{
+    const SortKey *key = run->sort->keys;
+    const Vector *column = &columns[key->column], *held = &run->rows->columns[key->column];
+    size_t last = run->sort->limit - 1, found = 0;
+    bool is_float = column->type.kind == TYPE_FLOAT;
+    bool can_judge = column->type.kind != TYPE_TEXT && !column->wide && !held->wide && !vector_is_null(held, last);
+    int64_t flip = key->descending ? -1 : 0;
+    int64_t worst = !can_judge ? 0 : (is_float ? rows_float_order(held->reals[last]) : held->integers[last]) ^ flip;
+    for (size_t row = 0; row < count; row++) {
+        rows[found] = (uint32_t)row;
+        found += !can_judge ||
+                 (vector_is_null(column, row)
+                      ? key->nulls_first
+                      : ((is_float ? rows_float_order(column->reals[row]) : column->integers[row]) ^ flip) <= worst);
+    }
+    return found;
+}
+
 static bool append_better(SortRun *run, const Vector *columns, size_t count, Error *error)
 {
     const Sort *sort = run->sort;
     uint32_t better[BATCH_ROWS];
     size_t better_count = 0;
-    for (size_t row = 0; row < count; row++)
-        if (rows_compare(columns, row, run->rows->columns, sort->limit - 1, sort->keys, sort->key_count) < 0)
-            better[better_count++] = (uint32_t)row;
+    for (size_t i = 0, hopeful_count = list_hopeful(run, columns, count, better); i < hopeful_count; i++)
+        if (rows_compare(columns, better[i], run->rows->columns, sort->limit - 1, sort->keys, sort->key_count) < 0)
+            better[better_count++] = better[i];
     Rows batch = {(Vector *)columns, sort->plan.column_count, count, .task = run->rows->task};
     return rows_send(&batch, better, better_count, rows_sink(run->rows), error);
 }

@@ -388,6 +388,7 @@ static const char *const aggregate_lists[] = {
     "sum(huge)|min(huge)|max(huge)|max(huge * 3)",
     "sum(spread) filter (where colour = 'c2')|count(*) filter (where few > 0)",
     "count(distinct spread)|count(distinct words) filter (where few < 0)",
+    "min(words)|max(colour) filter (where few > 0)",
     "max(words)|sum(size * few)|count(distinct huge)",
 };
 
@@ -416,6 +417,29 @@ TEST(groups_that_spill_are_whole_and_in_order)
     assert_as_model(fixture, &scan, "true", "spread|words", "sum(huge)|min(huge)|max(huge)|count(distinct id)");
     ck_assert_uint_gt(scan.spill_count, 0);
     assert_as_model(fixture, &scan, "true", "few|spread", "count(*)");
+}
+
+/* The model has no moments. A key that is the same for all rows, but might not be, makes the groups seem many. */
+TEST(moments_are_the_same_in_words_as_in_states)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(9);
+    const Fixture *fixture = make_fixture(random, 5000);
+    const char *aggregates = "var_samp(reals)|var_pop(few)|corr(reals, spread)|var_pop(spread) filter (where id = 3)";
+    Scan scan = {.relation = &fixture->flat, .task = test_task};
+    Grouping few = grouping_of(fixture, "few|id", aggregates);
+    Grouping many = grouping_of(fixture, "few|id|coalesce(spread + id, 0) * 0", aggregates);
+    g_autoptr(GPtrArray) wanted = real_lines(&scan, &few);
+    g_autoptr(GPtrArray) got = real_lines(&scan, &many);
+    ck_assert_uint_eq(got->len, wanted->len);
+    for (size_t line = 0; line < got->len; line++) {
+        g_auto(GStrv) left = g_strsplit(got->pdata[line], ",", -1);
+        g_auto(GStrv) right = g_strsplit(wanted->pdata[line], ",", -1);
+        for (size_t i = 0; i < few.aggregate_count; i++) {
+            double expected = g_ascii_strtod(right[2 + i], NULL);
+            ck_assert_int_eq(!*left[3 + i], !*right[2 + i]);
+            ck_assert_double_eq_tol(g_ascii_strtod(left[3 + i], NULL), expected, 1e-12 * (1 + ABS(expected)));
+        }
+    }
 }
 
 TEST(an_operand_does_not_fail_for_rows_that_its_filter_leaves_out)
