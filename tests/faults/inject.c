@@ -14,6 +14,14 @@ void (*inject_meddler)(void);
 static _Atomic FaultKind armed;
 static atomic_int_fast64_t countdown;
 static atomic_bool is_lasting;
+static _Atomic(const char *) hooked_ending;
+static void (*open_hook)(void);
+
+void inject_at_open(const char *ending, void (*hook)(void))
+{
+    open_hook = hook;
+    hooked_ending = ending;
+}
 
 void inject_start(FaultKind kind, int64_t skipped, bool lasts)
 {
@@ -59,6 +67,9 @@ WRAP(bool, budget_charge, Budget *budget, size_t bytes, Error *error)
 
 WRAP(int, open, const char *path, int flags, mode_t mode)
 {
+    const char *ending = hooked_ending;
+    if (ending && g_str_has_suffix(path, ending) && atomic_exchange(&hooked_ending, NULL))
+        open_hook();
     return file_fails(flags & O_CREAT) ? -1 : __real_open(path, flags, mode);
 }
 

@@ -16,5 +16,7 @@ extern void (*inject_meddler)(void);
 
 /* Lets `skipped` operations of that kind pass, then fails one, or with `lasts` all. */
 void inject_start(FaultKind kind, int64_t skipped, bool lasts);
+/* Once, the next thread to open a path with this ending calls `hook` first. */
+void inject_at_open(const char *ending, void (*hook)(void));
 /* Returns whether anything was made to fail. */
 bool inject_stop(void);
