@@ -115,7 +115,7 @@ static inline bool type_is_time(Type type)
 const Expr *bind_call(Binder *binder, const Expr *model);
 
 /* For a call whose operands are checked already, and are in the arena. */
-const Expr *bind_fold(Binder *binder, const Expr *call);
+const Expr *bind_fold(Binder *binder, const Expr *model);
 /* SQL in which a, b, c, ... stand for the operands, none of which is NULL. */
 const Expr *bind_formula(Binder *binder, const char *formula, const Expr **args);
 

@@ -131,7 +131,7 @@ static bool add_ordering(Parser *parser, const char *name, const PgQuery__FuncCa
     bool is_mode = strcmp(name, "mode") == 0;
     if (is_joined
             ? args->count == 0 || args->count > 2
-            : !word_is(name, "percentile_cont percentile_disc mode") || args->count + is_mode != 1 || order.count > 1)
+            : !word_is(name, "percentile_cont percentile_disc mode") || args->count + is_mode != 1 || order.count != 1)
         return parser_refuse(parser, arena_printf(parser->scratch, "this \"%s\" with ORDER BY or WITHIN GROUP", name));
     const Expr *given = args->count > is_joined ? args->items[is_joined] : parser_text(parser, ",");
     ExprList ordered = {0};

@@ -59,7 +59,7 @@ bool parse_is_interval(const Node *node);
 /* Whether it is a - b, where b is no interval. */
 bool parse_is_difference(const Node *node);
 /* `function` is "cast" or "try_cast". */
-const Expr *parse_cast(Parser *parser, const char *function, const Expr *operand, const PgQuery__TypeName *type);
+const Expr *parse_cast(Parser *parser, const char *function, const Expr *operand, const PgQuery__TypeName *written);
 const Expr *parse_function(Parser *parser, const PgQuery__FuncCall *node);
 bool parse_order(Parser *parser, Node *const *nodes, size_t count, OrderList *order);
 const Select *parse_select(Parser *parser, const PgQuery__SelectStmt *node);

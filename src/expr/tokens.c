@@ -216,8 +216,8 @@ static bool check_nesting(const Tokens *tokens, Error *error)
             *++level = (Level){.opening = token};
         } else if (token_bracket(token) < 0 && level == levels) {
             return refuse(tokens, token->position, ERROR_INVALID, "a bracket closes that was never opened", error);
-        } else if (token_bracket(token) < 0 ||
-                   (!is_name && token_is(token, "end") && level > levels && !token_bracket(level->opening))) {
+        } else if (level > levels && (token_bracket(token) < 0 ||
+                                      (!is_name && token_is(token, "end") && !token_bracket(level->opening)))) {
             token->partner = level->opening;
             level->opening->partner = token;
             level = close_level(level);

@@ -102,7 +102,7 @@ static void prefetch_keys(const Slots *table, const uint32_t *hashes, size_t cou
         return;
     for (size_t row = 0; row < count; row++)
         __builtin_prefetch((void *)&table->slots[hashes[row] & table->mask], 0, 2);
-    uint32_t likely[BATCH_ROWS];
+    uint32_t likely[BATCH_ROWS] = {0};
     size_t likely_count = 0;
     for (size_t row = 0; row < count; row++) {
         uint64_t slot = slot_at(table, hashes[row]);
@@ -227,7 +227,7 @@ static bool insert_step(void *context, size_t step, unsigned worker G_GNUC_UNUSE
         size_t count = MIN(BATCH_ROWS, keys->count - first);
         uint32_t *hashes = index->firsts + first;
         size_t repeat_count = 0;
-        if (index->is_full || (index->key_count += count) > index->room) {
+        if (index->is_full || atomic_fetch_add(&index->key_count, count) + count > index->room) {
             index->is_full = true;
             break;
         }

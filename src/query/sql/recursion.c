@@ -119,10 +119,8 @@ bool recursion_lower(Block *block, const NamedSelect *named)
     node->key_count = select->is_distinct ? node->variable_count : 0;
     block->node = node;
     block->outputs = columns_of(sql->arena, node, recursion.columns);
-    for (size_t i = 0; i < 2 * node->variable_count; i++) {
-        if (!branches[i % 2].trees.items[i / 2])
-            return lowering_locate(sql, select->position);
-    }
+    if (list_find(branches[0].trees, NULL) != SIZE_MAX || list_find(branches[1].trees, NULL) != SIZE_MAX)
+        return lowering_locate(sql, select->position);
     return recursion.use_count ||
            lowering_fail(sql, select->position, ERROR_UNSUPPORTED, "a WITH item hides \"%s\"", named->name);
 }
