@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <sys/time.h>
 
-enum { FRAMES_MAX = 12, SAMPLE_PERIOD_US = 4000, SAMPLES_MAX = 64 };
+enum { FRAMES_MAX = 48, SAMPLE_PERIOD_US = 4000, SAMPLES_MAX = 64 };
 
 typedef struct {
     void *frames[FRAMES_MAX];
