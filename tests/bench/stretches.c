@@ -1,7 +1,7 @@
 /* Linked into a copy of cuboidfs with --wrap, for cancel.py: finds the longest stretch of processor time that any
  * thread spends on a task without checking it. Other programs on the machine do not disturb that figure.
  * At exit it prints a line with the milliseconds and the addresses of a stack from the middle of that stretch, and
- * another such line for the time outside the kernel, since a single page fault can take long. */
+ * another such line for the time outside the kernel. The linker does not reach calls from within task.c. */
 #include "base/lock.h"
 #include "base/task.h"
 
