@@ -49,20 +49,20 @@ static void store_value(const Batch *batch, Vector *result, size_t row, const Va
 
 bool batch_rows(const Expr *call, const Batch *batch, const Operand *args, RowFunction *function, Vector *result)
 {
-    size_t count = batch->count;
+    size_t count = batch->count, arg_count = call->arg_count;
     result->wide = false;
     result->data = arena_zalloc(batch->scratch, count * vector_item_bytes(result));
     /* They may be an operand's own. */
     result->nulls = result->nulls ? arena_copy(batch->scratch, result->nulls, count) : NULL;
     Value values[FUNCTION_ROW_ARGS_MAX] = {0};
-    for (size_t i = 0; i < call->arg_count; i++)
+    for (size_t i = 0; i < arg_count; i++)
         if (args[i].is_constant)
             values[i] = vector_get(&args[i].values, 0);
     size_t unchecked_bytes = 0;
     for (size_t row = 0; row < count; row++) {
         if (!batch_needs(batch, result, row))
             continue;
-        for (size_t i = 0; i < call->arg_count; i++)
+        for (size_t i = 0; i < arg_count; i++)
             if (!args[i].is_constant)
                 vector_load(&args[i].values, row, &values[i]);
         Value value = {.type = call->type, .integer = 0};
