@@ -9,7 +9,8 @@ enum {
     MERGE_RATIO = 4,
     SMALL_RUN_ROWS = 32768,
     SMALL_RUN_BYTES = 4 << 20,
-    STATE_BYTES_A_ROW = 32, /* merging so many bytes of bitmaps takes as long as merging a row */
+    SMALL_ADDITION_ROWS = 1 << 17, /* larger ones are rare, so their runs can wait until the cube is quiet */
+    STATE_BYTES_A_ROW = 32,        /* merging so many bytes of bitmaps takes as long as merging a row */
     /* Subtracting may read all the older sets, which streamed rows cannot always wait for. */
     HURRIED_SET_BYTES_MAX = 512 << 20,
 };
@@ -53,18 +54,28 @@ static bool make_disjoint(const Stage *stage, const Shape *older, RunState *run,
            fill_finish_run(stage, writer, run, error);
 }
 
+static Relation added_rows(const Stage *stage)
+{
+    Relation added = stage->cube->flat;
+    added.runs = stage->job->added;
+    added.run_count = stage->job->added_count;
+    return added;
+}
+
 /* The position from which a bucket's runs are due to be merged. */
 static size_t first_run_to_merge(const Stage *stage, const Shape *shape, uint64_t bucket)
 {
     const CuboidJob *job = stage->job;
     size_t first = shape->run_count;
+    Relation added = added_rows(stage);
+    bool merges_small = added.run_count > 0 && relation_row_count(&added) <= SMALL_ADDITION_ROWS;
     uint64_t newer_rows = 0, work_rows = 0;
     for (size_t i = shape->run_count; i-- > 0;) {
         const RunState *run = &shape->runs[i];
         if (run->bucket != bucket)
             continue;
         bool is_small = run->rows <= SMALL_RUN_ROWS && run->bytes <= SMALL_RUN_BYTES;
-        bool is_due = job->merge || is_small || run->source_rows <= MERGE_RATIO * newer_rows;
+        bool is_due = job->merge || (merges_small && is_small) || run->source_rows <= MERGE_RATIO * newer_rows;
         work_rows += MAX(run->rows, run->bytes / STATE_BYTES_A_ROW);
         if (first < shape->run_count && (!is_due || job->defers(job->context, work_rows)))
             break;
@@ -112,17 +123,15 @@ static bool settle_bucket(const Stage *stage, Shape *shape, uint64_t bucket, Err
 
 static bool add_closed_rows(const Stage *stage, Shapes shapes, Error *error)
 {
-    Relation added = stage->cube->flat;
-    added.runs = stage->job->added;
-    added.run_count = stage->job->added_count;
-    uint64_t added_rows = relation_row_count(&added);
+    Relation added = added_rows(stage);
+    uint64_t row_count = relation_row_count(&added);
     Targets targets = {0};
     for (size_t i = 0; i < shapes.count; i++) {
         if (shapes.items[i].run_count > 0)
-            targets_add(stage, &targets, &shapes.items[i], added_rows);
+            targets_add(stage, &targets, &shapes.items[i], row_count);
     }
-    if (added_rows > 0 && targets.count > 0) {
-        stage_log(stage, "adding %" G_GUINT64_FORMAT " rows to the built cuboids", added_rows);
+    if (row_count > 0 && targets.count > 0) {
+        stage_log(stage, "adding %" G_GUINT64_FORMAT " rows to the built cuboids", row_count);
         if (!fill_runs(stage, &added, targets, error))
             return false;
     }

@@ -22,9 +22,19 @@ QUIET_S_MAX = 60
 STREAMED_ROWS = 1_000_000
 MADE_ROWS = 2_000_000
 SALES = f"""(select i as id, timestamp '2024-01-01' + to_minutes(i // 4) as placed, 'shop ' || hash(i) % 500 as shop,
-    (hash(i + 1) % 500000 / 100)::decimal(9, 2) as price, 1 + hash(i + 2) % 9 as quantity from range({MADE_ROWS}) t(i))"""
-SALES_CUBE = """[source]\npath = {}\n[time]\ncolumn = placed\n[dimensions]\nshop\n[measures]\nrevenue = sum(price * quantity)
-[cuboid days]\ndimensions = day_start, shop\n"""
+    (hash(i + 1) % 500000 / 100)::decimal(9, 2) as price, 1 + hash(i + 2) % 9 as quantity
+    from range({MADE_ROWS}) t(i))"""
+SALES_CUBE = """[source]
+path = {}
+[time]
+column = placed
+[dimensions]
+shop
+[measures]
+revenue = sum(price * quantity)
+[cuboid days]
+dimensions = day_start, shop
+"""
 SALES_ROLLUP = "select date_trunc('day', placed), shop, sum(price * quantity) from sales group by all order by all"
 
 

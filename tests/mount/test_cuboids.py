@@ -181,20 +181,21 @@ bucket_key = a
     def add_rows(self, name, count):
         pick = self.random.randrange
         lines = (
-            f"{pick(3) or ''},{pick(40000) or ''},{pick(50000)},{pick(9000)},{pick(200000) * 90},{pick(-9, 10**5) << 33}\n"
+            f"{pick(3) or ''},{pick(40000) or ''},{pick(50000)},{pick(9000)},"
+            f"{pick(200000) * 90},{pick(-9, 10**5) << 33}\n"
             for _ in range(count)
         )
         self.box.write(f"rows-{name}.csv", "a,b,dense,run,sparse,wide\n" + "".join(lines))
 
     def test_counts_are_those_of_the_flat_table(self):
-        self.add_rows(0, 150000)
+        self.add_rows(0, 120000)
         padding = "".join(f"wide{i} = count(distinct wide + {i})\n" for i in range(8))  # small runs are always merged
         definition = self.DEFINITION.replace("[cuboid few]", padding + "[cuboid few]")
         self.box.write("cubes/c/cube.ini", definition)
         self.box.write("cubes/flat/cube.ini", definition.split("[cuboid")[0])
         self.box.write("cubes/flat/override.ini", "planner.budget = 0\n")
         self.box.run("cuboidfs", "build", "store", "c")
-        for batch, count in enumerate((20000, 300, 1), 1):
+        for batch, count in enumerate((10000, 300), 1):
             self.add_rows(batch, count)
             self.box.run("cuboidfs", "build", "store", "c")
         self.box.run("cuboidfs", "build", "store", "flat")

@@ -24,7 +24,9 @@ n = count(*)
 pages = count(distinct page)
 total = sum(v)
 """
-CUBOIDS = "[cuboid all]\n[cuboid kinds]\ndimensions = kind, name\nbuckets = 2\n[cuboid louds]\ndimensions = day_start, loud\n"
+CUBOIDS = (
+    "[cuboid all]\n[cuboid kinds]\ndimensions = kind, name\nbuckets = 2\n[cuboid louds]\ndimensions = day_start, loud\n"
+)
 PATHS = ["total", "by/kind,name", "by/day_start,loud", "by/page"]
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "1-2").split("-"))
 
