@@ -127,6 +127,18 @@ VECTORIZED static bool divide_units(const int64_t *units, double divisor, size_t
     return bits >> 53 == 0;
 }
 
+/* False if one does not fit 64 bits. */
+VECTORIZED static bool round_to_integers(const double *reals, size_t count, int64_t *restrict results)
+{
+    int fits = true;
+    for (size_t row = 0; row < count; row++) {
+        bool is_small = fabs(reals[row]) < 0x1p63;
+        results[row] = (int64_t)nearbyint(is_small ? reals[row] : 0);
+        fits &= is_small;
+    }
+    return fits;
+}
+
 static bool multiply_by(const Expr *call, const Batch *batch, const Operand *operand, Int128 factor, Vector *result)
 {
     if (factor == 1) {
@@ -155,6 +167,11 @@ static bool cast_kernel(const Expr *call, const Batch *batch, const Operand *arg
     if (type_is_exact(from) && to.kind == TYPE_FLOAT && !values->wide && from.scale <= 18) {
         result->reals = ARENA_ARRAY(batch->scratch, double, batch->count);
         if (divide_units(values->integers, (double)decimal_power(from.scale), batch->count, result->reals))
+            return true;
+    }
+    if (from.kind == TYPE_FLOAT && to.kind == TYPE_INT) {
+        result->integers = ARENA_ARRAY(batch->scratch, int64_t, batch->count);
+        if (round_to_integers(values->reals, batch->count, result->integers))
             return true;
     }
     return batch_rows(call, batch, args, cast_row, result);

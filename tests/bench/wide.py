@@ -4,6 +4,7 @@
 The cubes have no cuboids, so both engines read every row: DuckDB its loaded table, in process, and we our flat table,
 through the mount with the result cache off. DuckDB writes each result as a file, and ours must agree with it.
 A time is the best of a few runs. The first runs are shown too, since both engines keep things in memory.
+What DuckDB cannot do without an extension is left out: xlsx, charts, PostgreSQL and Kafka.
 """
 
 import argparse

@@ -59,6 +59,8 @@ TEST(casts)
     ASSERT_GIVES("cast(price as varchar(3))", "0.1|-2.|~|13.");
     ASSERT_GIVES("cast(price as char)", "0.10|-2.55|~|13.50");
     ASSERT_GIVES("cast(' 1.5 ' as double)", "1.5");
+    ASSERT_GIVES("cast(cast(2.5 as float) as int) * 10 + cast(cast(-3.5 as float) as int)", "16");
+    ASSERT_GIVES("cast(cast(1e19 as float) as int)", "10000000000000000000");
     ASSERT_GIVES("b::int", "1|0|~|1");
     ASSERT_GIVES("{fn convert(price, SQL_BIGINT)}", "0|-3|~|14");
     ASSERT_REFUSED("cast(s as int)", "\"Ärger\" is not a number");
