@@ -21,8 +21,8 @@ enum {
     /* What CRoaring may allocate for a code, which no budget sees. */
     LIBRARY_BYTES_FOR_EACH_CODE = 4,
     PREFETCH_DISTANCE = 20,
-    CHECKED_INTERVAL = 1,
-    CHECKED_SET_BYTES_MIN = 4096 << 14,
+    CHECKED_INTERVAL = 1 << 14,
+    CHECKED_SET_BYTES_MIN = 4096,
 };
 
 typedef uint16_t Unaligned16 __attribute__((aligned(1), may_alias));
