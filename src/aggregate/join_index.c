@@ -96,7 +96,7 @@ const Codes *join_index_column(JoinIndex *index, size_t column, Task *task, Erro
 static bool translate_texts(Codes codes, size_t count, const Dictionary *from, const Dictionary *to, Task *task,
                             Error *error)
 {
-    Slice texts[256];
+    Slice texts[64]; /* few, since each may be a page fault in both dictionaries */
     for (size_t first = 0; first < count; first += G_N_ELEMENTS(texts)) {
         size_t some = MIN(count - first, G_N_ELEMENTS(texts));
         if (!task_check(task, error) ||

@@ -93,9 +93,11 @@ static bool sort_by_keys(Item *items, Item *spare, size_t count, Task *task, Err
 }
 
 /* Adds each stretch of items that their keys did not tell apart. */
-static bool add_ties(const Item *items, Range range, Buffer *pending, Error *error)
+static bool add_ties(const Item *items, Range range, Buffer *pending, Task *task, Error *error)
 {
-    for (size_t first = range.first, end; first < range.first + range.count; first = end) {
+    for (size_t first = range.first, end, turn = 1; first < range.first + range.count; first = end) {
+        if (!task_check_at(task, turn++, error))
+            return false;
         for (end = first + 1; end < range.first + range.count && items[end].key == items[first].key;)
             end++;
         Range tie = {first, end - first, range.depth + KEY_TEXT_BYTES};
@@ -119,7 +121,7 @@ static bool sort_range(const Sorting *sorting, Range range, Buffer *ties, Error 
     Item *items = sorting->items + range.first;
     return load_keys(sorting->texts, items, range.count, range.depth, sorting->task, error) &&
            sort_by_keys(items, sorting->spare + range.first, range.count, sorting->task, error) &&
-           add_ties(sorting->items, range, ties, error);
+           add_ties(sorting->items, range, ties, sorting->task, error);
 }
 
 /* Most ties are of two or three texts, each two cache misses away. */
