@@ -32,6 +32,10 @@ SELECTS = {
 }
 
 
+class Operators(wide.Survey):
+    def run(self):
+        self.queries("build csv", wide.MAIN, [(name, None, sql) for name, sql in SELECTS.items()])
+
+
 if __name__ == "__main__":
-    wide.main_features = lambda: [(name, None, sql) for name, sql in SELECTS.items()]
-    wide.main()
+    wide.main(Operators)

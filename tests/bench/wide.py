@@ -384,7 +384,7 @@ def many_column_features():
     yield "200 columns, path", "c3/1/by/c7,c150.csv", sql
 
 
-def main():
+def main(make_survey=Survey):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=float)
     parser.add_argument("only", nargs="?", default="", help="a pattern for the names to time")
@@ -395,7 +395,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(arguments.keep or scratch, str(int(arguments.rows))).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        survey = Survey(folder, int(arguments.rows), arguments.only)
+        survey = make_survey(folder, int(arguments.rows), arguments.only)
         survey.run()
     print(f"\n{heading}", *(line for _, line in sorted(survey.results)), sep="\n")
 

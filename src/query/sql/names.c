@@ -103,8 +103,13 @@ bool block_check_whole(const Block *block, int position)
     if (block->absent.count == 0)
         return true;
     refuse_absent(block->sql, block->absent.items[0], position);
-    return error_hint(block->sql->error, "list columns in place of the star, add a LIMIT to see those that it holds, "
-                                         "or name it under [dimensions] and build");
+    g_autoptr(GString) held = g_string_new(NULL);
+    for (size_t i = 0; i < block->outputs.count; i++)
+        g_string_append_printf(held, "%s%s", i ? ", " : "",
+                               name_quote(block->sql->arena, block->outputs.items[i].name));
+    return held->len &&
+           error_hint(block->sql->error,
+                      "name it under [dimensions] and build, or list what is held in place of the star: %s", held->str);
 }
 
 static bool answers_to(const Range *range, const char *qualifier)

@@ -67,7 +67,8 @@ typedef struct {
     size_t first_operand;
     bool ignores_nulls;
 
-    const size_t *columns; /* of the input */
+    const size_t *columns;   /* of the input */
+    const bool *is_constant; /* for each of them */
     size_t column_count;
 } WindowCall;
 

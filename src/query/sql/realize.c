@@ -136,8 +136,12 @@ static WindowCall place_call(Arena *arena, const Node *node, ExprList *layout)
 {
     WindowCall call = node->call;
     size_t *columns = ARENA_ARRAY(arena, size_t, node->trees.count);
-    for (size_t i = 0; i < node->trees.count; i++)
+    bool *is_constant = ARENA_ARRAY(arena, bool, node->trees.count);
+    for (size_t i = 0; i < node->trees.count; i++) {
         columns[i] = list_include(arena, layout, node->trees.items[i]);
+        is_constant[i] = node->trees.items[i]->kind == EXPR_CONSTANT;
+    }
+    call.is_constant = is_constant;
     call.columns = columns;
     call.column_count = node->trees.count;
     return call;

@@ -62,13 +62,6 @@ bool block_read_count(Block *block, const Expr *parsed, const char *clause, uint
            lowering_fail(block->sql, parsed->position, ERROR_INVALID, "%s needs a whole number, 0 or more", clause);
 }
 
-/* A statement that asks for some rows or none looks at a table, and is not a copy of it. */
-static bool is_preview(const Block *block, const Select *select)
-{
-    const Expr *where = block->node->kind == NODE_FILTER ? block->node->condition : NULL;
-    return select == block->sql->statement->select && (select->limit || (where && where->kind == EXPR_CONSTANT));
-}
-
 static bool bind_targets(Block *block, const Select *select)
 {
     for (const Target *target = select->targets; target < select->targets + select->target_count; target++) {
@@ -78,8 +71,7 @@ static bool bind_targets(Block *block, const Select *select)
         if (column.tree)
             ARENA_PUSH(block->sql->arena, block->outputs.items, block->outputs.count, column);
     }
-    return ((block->may_lack_columns || is_preview(block, select)) && !select->is_distinct) ||
-           block_check_whole(block, select->position);
+    return (block->may_lack_columns && !select->is_distinct) || block_check_whole(block, select->position);
 }
 
 const Expr *block_bind_item(Block *block, const Expr *parsed, Clause clause)

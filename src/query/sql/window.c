@@ -52,6 +52,8 @@ static bool compute_call(const WindowCall *call, const Rows *rows, Sorted sorted
     Vector *columns = ARENA_NEW(scratch, Vector, call->column_count);
     for (size_t i = window_needs_peers(call) ? call->partition_count : call->key_count; i < call->column_count; i++) {
         Vector *gathered = &by_place[call->columns[i]];
+        if (call->is_constant[i])
+            *gathered = rows->columns[call->columns[i]];
         if (!gathered->data && !gather_by_place(scratch, &rows->columns[call->columns[i]], sorted, gathered, error))
             return false;
         columns[i] = *gathered;
