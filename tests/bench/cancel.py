@@ -48,7 +48,7 @@ PATHS = {
         *(f"select/n/by/wide_key.{ending}" for ending in ("tsv", "jsonl", "txt")),
         "select/n/limit/1000000/by/big_id.xlsx",
         "select/total/sort/-total/by/wide_key,shop.csv",
-        "select/n/by/day_start,shop.svg",
+        "select/n/by/hour_start.svg",
         "wide_key",
     ],
     "lookup": ["keys.label/label 1..label 2/total.csv", "by/keys.label,month_start.csv"],
