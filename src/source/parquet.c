@@ -359,8 +359,9 @@ static PieceOutcome next_piece(void *state, Piece *piece, Error *error)
     piece->chunk.memo = arena_own(piece->chunk.arena, ARENA_NEW(piece->chunk.arena, Blocks, 1), free_blocks);
     PieceOutcome outcome = PIECE_NONE;
     for (size_t turn = 0; turn < 2 * parquet->lane_count && outcome == PIECE_NONE; turn++) {
-        Lane *lane = &parquet->lanes[turn % parquet->lane_count];
-        if ((turn < parquet->lane_count ? pthread_mutex_trylock : pthread_mutex_lock)(&lane->mutex) != 0)
+        bool waits = turn >= parquet->lane_count;
+        Lane *lane = &parquet->lanes[waits ? turn - parquet->lane_count : turn];
+        if ((waits ? pthread_mutex_lock : pthread_mutex_trylock)(&lane->mutex) != 0)
             continue;
         outcome = fetch_blocks(parquet, lane, piece, error);
         if (outcome == PIECE_FAILED)
