@@ -101,8 +101,8 @@ class Queues(SlowTest):
         self.addCleanup(daemon.terminate)
 
         def niceness():
-            threads = Path(f"/proc/{daemon.pid}/task").glob("*/stat")
-            return {int(thread.read_text().rpartition(")")[2].split()[16]) - os.nice(0) for thread in threads}
+            listed = self.box.run("ps", "-L", "-o", "nice=", "-p", str(daemon.pid)).stdout
+            return {int(number) - os.nice(0) for number in listed.split()}
 
         with self.hold_builds():
             self.command("build slow nowait")
