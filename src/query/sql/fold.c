@@ -76,11 +76,6 @@ bool fold_ignores_repeats(const Expr *aggregate)
                                       : measure_find(aggregate)->ignores_repeats;
 }
 
-static void drop_dictionary(void *dictionary)
-{
-    dictionary_unref(dictionary);
-}
-
 static bool encode_numbers(const MeasureCall *call, const Vector *operand, size_t count, int64_t *codes, Error *error)
 {
     for (size_t row = 0; row < count; row++) {
@@ -104,7 +99,8 @@ static bool encode(Folding *folding, size_t index, size_t count, Error *error)
     folding->inputs[index].codes = codes + count;
     if (operand->type.kind != TYPE_TEXT)
         return encode_numbers(&folding->call, operand, count, codes, error);
-    Dictionary *dictionary = arena_own(folding->arena, dictionary_new(NULL, NULL, folding->call.task), drop_dictionary);
+    Dictionary *dictionary =
+        arena_own(folding->arena, dictionary_new(NULL, NULL, folding->call.task), (GDestroyNotify)dictionary_unref);
     folding->inputs[index].dictionary = dictionary;
     for (size_t first = 0; first < count; first += BATCH_ROWS) {
         Vector part = vector_from(operand, first);
