@@ -126,7 +126,7 @@ class RandomSql(unittest.TestCase):
             )
         except OSError:
             difference = world.box.run("cuboidfs", "sql", "store", select.sql, check=False).stderr or world.last_error()
-            if "is the same for all rows" in difference:
+            if "is the same for all rows" in difference or "one key in two spellings" in difference:
                 return
         self.compared += 1
         with self.subTest(cube=world.name):

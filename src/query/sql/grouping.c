@@ -100,22 +100,36 @@ bool grouping_define_constants(Block *block, const Select *select)
     return true;
 }
 
+/* Where sets differ, x and `case when true then x end` are two keys, but their trees are one. `weights` has the size
+ * of each of the block's keys as it was first written. */
+static bool add_key(Block *block, const Select *select, const Expr *parsed, const Expr *key, uint32_t **weights)
+{
+    const Expr *written = written_key(select, parsed);
+    uint32_t weight = written ? written->weight : 0;
+    size_t count = block->keys.count, index = list_include(block->sql->arena, &block->keys, key);
+    if (index == count)
+        ARENA_PUSH(block->sql->arena, *weights, count, weight);
+    return select->grouping_set_count == 1 || (*weights && (*weights)[index] == weight) ||
+           lowering_fail(block->sql, parsed->position, ERROR_UNSUPPORTED,
+                         "in ROLLUP, CUBE or GROUPING SETS, one key in two spellings is not supported");
+}
+
 bool grouping_bind_keys(Block *block, const Select *select, ExprList **sets)
 {
     Arena *arena = block->sql->arena;
     g_autoptr(GHashTable) bound = select->grouping_set_count > 1 ? g_hash_table_new(NULL, NULL) : NULL;
+    uint32_t *weights = NULL;
     *sets = select->grouping_set_count ? ARENA_NEW(arena, ExprList, select->grouping_set_count) : NULL;
     for (size_t set = 0; set < select->grouping_set_count; set++) {
         for (size_t i = 0; i < select->grouping_sets[set].count; i++) {
             const Expr *parsed = select->grouping_sets[set].items[i];
             const Expr *key = bound ? g_hash_table_lookup(bound, parsed) : NULL;
-            key = key ? key : block_bind_item(block, parsed, CLAUSE_GROUP);
-            if (!key)
+            if (!key && (!(key = block_bind_item(block, parsed, CLAUSE_GROUP)) ||
+                         !add_key(block, select, parsed, key, &weights)))
                 return false;
             if (bound)
                 g_hash_table_insert(bound, (void *)parsed, (void *)key);
             list_include(arena, &(*sets)[set], key);
-            list_include(arena, &block->keys, key);
         }
     }
     return true;

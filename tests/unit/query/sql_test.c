@@ -120,6 +120,7 @@ TEST(grouping_sets_tell_totals_from_nulls)
     ASSERT_ANSWER("select sum(distinct k), avg(distinct k), count(distinct k, v), sum(1) from t", "3,1.5,3,4");
     ASSERT_ANSWER("select not (k not in (1, 3)) from t group by k not in (1, 3)", "true false ");
     ASSERT_ANSWER("select 'all' as c, sum(v) from t group by rollup (c)", "all,42 ,42");
+    ASSERT_ANSWER("select k + 1 as n from t where k = 2 group by grouping sets (n, 1, t.k + 1, ())", "3 3 3 ");
     ASSERT_ANSWER("select count(distinct (k, v)) from t", "4");
     ASSERT_ANSWER("select intersect_count(k, v, array[10, 20]), approx_percentile(v, 0.5) from t", "1,8.5");
 }
@@ -195,6 +196,7 @@ TEST(what_cannot_be_answered_is_refused)
     ASSERT_FAILS(answer(TABLES "select sum(rank() over (order by v)) from t"), "inside an aggregate");
     ASSERT_FAILS(answer(TABLES "select v from t where sum(v) > 1"), "not allowed here");
     ASSERT_FAILS(answer(TABLES "select (k > 0 or true) is null from t group by cube (k > 0 or true)"), "same for all");
+    ASSERT_FAILS(answer(TABLES "select k from t group by cube (k, case when true then k end)"), "two spellings");
     ASSERT_FAILS(answer(TABLES "select distinct k from t order by v"), "DISTINCT");
 }
 
