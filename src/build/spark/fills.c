@@ -91,8 +91,9 @@ static bool write_runs(const Stage *stage, const SentFill *fill, FillResult *res
         return false;
     Targets targets = {0};
     for (const RunState *run = fill->cuboid.runs; run < fill->cuboid.runs + fill->cuboid.run_count; run++)
-        ARENA_PUSH(stage->arena, targets.items, targets.count,
-                   (Target){arena_copy(stage->arena, &shape, sizeof shape), run->bucket, run->source_rows, fill->is_merge});
+        ARENA_PUSH(
+            stage->arena, targets.items, targets.count,
+            (Target){arena_copy(stage->arena, &shape, sizeof shape), run->bucket, run->source_rows, fill->is_merge});
     if (!fill_here(stage, &input, fill->slice, targets, error))
         return false;
     for (size_t i = 0; i < targets.count; i++)
@@ -103,7 +104,8 @@ static bool write_runs(const Stage *stage, const SentFill *fill, FillResult *res
 static bool has_new_texts(const Cube *cube)
 {
     for (const Field *field = cube->fields; field < cube->fields + cube->field_count; field++)
-        if (field->expr && field->dictionary && dictionary_count(field->dictionary) > dictionary_stored_count(field->dictionary))
+        if (field->expr && field->dictionary &&
+            dictionary_count(field->dictionary) > dictionary_stored_count(field->dictionary))
             return true;
     return false;
 }
@@ -152,8 +154,12 @@ static SentFill describe_fill(const Stage *stage, const Fill *fill)
     for (size_t i = 0; i < fill->targets.count; i++)
         ARENA_PUSH(stage->arena, wanted.runs, wanted.run_count,
                    (RunState){.bucket = targets[i].bucket, .source_rows = targets[i].source_rows});
-    return (SentFill){describe_input(stage, relation), relation->is_rollup, relation->groups_are_whole,
-                      targets->is_merge, fill->slice, shape_to_state(stage, &wanted)};
+    return (SentFill){describe_input(stage, relation),
+                      relation->is_rollup,
+                      relation->groups_are_whole,
+                      targets->is_merge,
+                      fill->slice,
+                      shape_to_state(stage, &wanted)};
 }
 
 static bool add_texts(const Stage *stage, const FillResult *result, Error *error)
