@@ -48,6 +48,7 @@ typedef struct {
     unsigned open_results;
     int64_t result_found_us;
     int64_t result_used_us;
+    int64_t patient_until_us; /* an open has come too late for its result */
 } Filesystem;
 
 extern const struct fuse_lowlevel_ops filesystem_operations;

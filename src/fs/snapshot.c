@@ -6,6 +6,7 @@
 
 enum {
     UNOPENED_LIFE_US = 1000000,
+    PATIENCE_US = 30000000,
     RESULT_REPEAT_LIFE_US = 100000,
     FAILURE_REPEAT_LIFE_US = 5000000,
     OPEN_EXPECTED_US = 200000,   /* after a lookup */
@@ -223,6 +224,9 @@ static Reader *add_reader(const Call *call, struct fuse_file_info *file, bool *i
     Filesystem *fs = call->fs;
     FILESYSTEM_LOCKED(fs);
     NodeSnapshot *snapshot = &call->node->snapshot;
+    /* The kernel tries only once more, and a host that is this busy may hold that open up as well. */
+    if (!snapshot->result && snapshot->reader == call->uid)
+        fs->patient_until_us = g_get_monotonic_time() + PATIENCE_US;
     if (!snapshot->result || snapshot->reader != call->uid)
         return NULL;
     Reader *reader = handle_add(fs, call->node, &reader_class, file);
@@ -273,7 +277,7 @@ static bool take_expired(Filesystem *fs, GPtrArray *results, GPtrArray *repeats)
     FILESYSTEM_LOCKED(fs);
     int64_t now_us = g_get_monotonic_time();
     for (Node *node; (node = g_queue_peek_head(&fs->unopened));) {
-        if (now_us < node->snapshot.looked_up_us + UNOPENED_LIFE_US)
+        if (now_us < node->snapshot.looked_up_us + (now_us < fs->patient_until_us ? PATIENCE_US : UNOPENED_LIFE_US))
             break;
         g_ptr_array_add(results, (void *)node_expect_no_opens(fs, node));
     }

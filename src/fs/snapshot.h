@@ -4,7 +4,7 @@
  * 2. An inode's size never changes, nor does its content while it is open: other content gets another inode.
  * 3. An inode serves one user, as generated files differ between users.
  * 4. A node keeps its result while it is open, and for a second after a lookup. An open that comes later gets ESTALE,
- *    at which the kernel looks the name up again.
+ *    at which the kernel looks the name up again; for half a minute, all results then wait that long.
  * 5. A lookup never replaces the result of one that began later, whose caller may be about to open it. */
 #pragma once
 

@@ -1,9 +1,11 @@
 """Many readers while builds, merges, edits and ingests go on. SOAK_SECONDS says for how long."""
 
+import errno
 import itertools
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from harness import MountTest, wait_until
 
@@ -87,6 +89,18 @@ class Soak(MountTest):
         self.build_next_part()
         self.assertEqual((self.cube / "query/by/g.csv").read_text(), result_of(self.committed, self.ingested))
         print(f"{reads} results, {self.committed} builds, {self.ingested} ingests")
+
+    def test_an_open_that_came_too_late_is_waited_for_the_next_time(self):
+        def open_late():
+            looked_up = os.open(self.cube / "query/by/g.csv", os.O_PATH)
+            self.addCleanup(os.close, looked_up)
+            time.sleep(2.5)
+            return Path(f"/proc/self/fd/{looked_up}").read_text()
+
+        self.box.mount()
+        self.build_next_part()
+        self.assert_errno(errno.ESTALE, open_late)
+        self.assertEqual(open_late(), result_of(1, 0))
 
     def test_the_kernel_is_made_to_forget_old_names(self):
         def is_known(folder):
