@@ -2,12 +2,14 @@
 
 import shutil
 import subprocess
+import unittest
 
 from harness import MountTest
 
 MIB = 1 << 20
+LIBRARIES = subprocess.check_output(["ldd", shutil.which("cuboidfs")], text=True)
 # Sanitizers reserve terabytes, and take several times as long.
-IS_SANITIZED = "san.so" in subprocess.check_output(["ldd", shutil.which("cuboidfs")], text=True)
+IS_SANITIZED = "san.so" in LIBRARIES
 CAPPED = ["prlimit", "--cpu=60"] if IS_SANITIZED else ["prlimit", "--cpu=10", f"--data={1024 * MIB}"]
 CUBE = "[source]\npath = data\n[dimensions]\ng\n[measures]\nv = sum(v)\n"
 
@@ -26,6 +28,7 @@ def zstd_of_long_rows(count):
     return b"\x28\xb5\x2f\xfd\x00\x38" + block(0, 4, b"g,v\n") + row * count + b"\x01\x00\x00"
 
 
+@unittest.skipIf("libtsan" in LIBRARIES, "large input is slow under TSan")
 class Limits(MountTest):
     def setUp(self):
         super().setUp()
@@ -70,9 +73,8 @@ class Limits(MountTest):
             self.assertEqual(self.capped("build", "c").returncode, 0)
             self.assertEqual(self.capped("query", "c", "total.csv").stdout, "v\n1\n")
 
+    @unittest.skipIf(IS_SANITIZED, "it reads 1 GiB")
     def test_decompressed_size(self):
-        if IS_SANITIZED:
-            self.skipTest("it reads 1 GiB")
         self.assert_builds_refuse("data", [("over 2000 times its size", zstd_of_long_rows(100_000))])
 
     def test_definitions(self):
