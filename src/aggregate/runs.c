@@ -44,7 +44,7 @@ void runs_clear(Runs *runs)
 {
     for (Run *run = g_steal_pointer(&runs->first), *next; run; run = next) {
         next = run->next;
-        table_unref(run->spill);
+        table_close(run->spill);
         arena_free(run->arena);
     }
 }

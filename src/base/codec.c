@@ -81,11 +81,6 @@ static const struct {
     [CODEC_SNAPPY] = {"snappy", snappy_pack, snappy_unpack},
 };
 
-const char *codec_name(Codec codec)
-{
-    return codecs[codec].name;
-}
-
 bool codec_parse(const char *name, Codec *codec, Error *error)
 {
     const char *names[CODEC_COUNT + 1] = {0};

@@ -7,9 +7,7 @@
 /* These numbers are stored in files. */
 typedef enum { CODEC_NONE, CODEC_LZ4, CODEC_ZSTD, CODEC_GZIP, CODEC_SNAPPY, CODEC_COUNT } Codec;
 
-/* As settings spell it: "none", "lz4". */
-const char *codec_name(Codec codec);
-/* In any letter case. The error lists the choices. */
+/* As settings spell it, in any letter case: "none", "lz4". The error lists the choices. */
 bool codec_parse(const char *name, Codec *codec, Error *error);
 
 /* The room that codec_compress needs for an input of this size, with any codec. */

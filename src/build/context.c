@@ -74,7 +74,7 @@ void refusals_add(GHashTable *refusals, uint64_t line, const char *cause)
 
 Table *build_open_table(Arena *arena, Folder *folder, const char *const *files, Error *error)
 {
-    return arena_own(arena, table_open(folder, files, error), (GDestroyNotify)table_unref);
+    return arena_own(arena, table_open(folder, files, error), (GDestroyNotify)table_close);
 }
 
 Dictionary *build_open_dictionary(Arena *arena, Folder *folder, const char *const *files, Error *error)

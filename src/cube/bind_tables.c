@@ -3,7 +3,7 @@
 
 Table *bound_open_table(BoundCube *bound, const char *const *files, Error *error)
 {
-    return arena_own(bound->arena, table_open(bound->folder, files, error), (GDestroyNotify)table_unref);
+    return arena_own(bound->arena, table_open(bound->folder, files, error), (GDestroyNotify)table_close);
 }
 
 Dictionary *bound_own_dictionary(BoundCube *bound, Dictionary *dictionary)

@@ -142,11 +142,6 @@ void cube_unref(Cube *cube)
     folder_unref(folder);
 }
 
-uint64_t cube_generation(const Cube *cube)
-{
-    return generation_number(bound_of(cube)->generation);
-}
-
 bool cube_is_outdated(const Cube *cube)
 {
     return generation_is_outdated(bound_of(cube)->generation);

@@ -99,7 +99,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cube, cube_unref)
 /* Readies the cuboids that fit in `bytes_left` for their first queries, and takes their size from it. */
 void cube_warm(const Cube *cube, uint64_t *bytes_left, Task *task);
 
-uint64_t cube_generation(const Cube *cube);
 bool cube_is_outdated(const Cube *cube);
 Folder *cube_folder(const Cube *cube);
 

@@ -206,11 +206,6 @@ void generation_free(Generation *generation)
     g_free(generation);
 }
 
-uint64_t generation_number(const Generation *generation)
-{
-    return generation->number;
-}
-
 Slice generation_content(const Generation *generation)
 {
     return generation->manifest.content;

@@ -27,7 +27,6 @@ typedef struct Generation Generation;
 bool folder_pin(Folder *folder, Generation **generation, Error *error);
 void generation_free(Generation *generation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Generation, generation_free)
-uint64_t generation_number(const Generation *generation);
 /* The bytes that were given to folder_commit, followed by a NUL. */
 Slice generation_content(const Generation *generation);
 /* Whether any process has committed since. At most two system calls. */

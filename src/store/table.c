@@ -8,7 +8,6 @@
 enum { SCANNED_ROWS_MIN = 1024 };
 
 struct Table {
-    atomic_uint references;
     Folder *folder;
     GPtrArray *shards;
     const char **files;
@@ -66,7 +65,6 @@ static bool load_summary(Table *table, Error *error)
 Table *table_from_shards(Folder *folder, GPtrArray *shards, Error *error)
 {
     g_autoptr(Table) table = g_new0(Table, 1);
-    table->references = 1;
     table->folder = folder_ref(folder);
     table->shards = shards;
     table->files = g_new0(const char *, shards->len + 1);
@@ -93,15 +91,9 @@ Table *table_open(Folder *folder, const char *const *files, Error *error)
     return table_from_shards(folder, g_steal_pointer(&shards), error);
 }
 
-Table *table_ref(Table *table)
+void table_close(Table *table)
 {
-    table->references++;
-    return table;
-}
-
-void table_unref(Table *table)
-{
-    if (!table || --table->references > 0)
+    if (!table)
         return;
     for (size_t column = 0; column < table->column_count; column++) {
         memory_free(table->indexes[column]);

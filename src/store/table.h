@@ -35,9 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TableWriter, table_writer_free)
 
 /* Cheap: what it knows of each column's blocks is read when first needed. A Table may be shared by threads. */
 Table *table_open(Folder *folder, const char *const *files, Error *error);
-Table *table_ref(Table *table);
-void table_unref(Table *table);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_unref)
+void table_close(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_close)
 
 /* Does ahead of time what the first reads would wait for. Those reads report any failure. */
 void table_warm(const Table *table, Task *task);

@@ -20,7 +20,7 @@ static const uint32_t stored_fields[] = {FEW, SPREAD, TEXT, HUGE, REAL, KEY, TIM
 
 static void unref_table(void *table)
 {
-    table_unref(table);
+    table_close(table);
 }
 
 static void unref_dictionary(void *dictionary)

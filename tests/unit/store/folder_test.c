@@ -64,7 +64,7 @@ TEST(pinned_files_stay_until_their_pin_goes)
     generation_free(old);
     folder_sweep(reader);
     ck_assert(!exists(first) && exists(third) && !exists("generations/1") && !exists("generations/2"));
-    ck_assert_uint_eq(generation_number(newest), 3);
+    ck_assert(exists("generations/3") && !generation_is_outdated(newest));
 }
 
 TEST(leftovers_go_but_not_under_a_writer)

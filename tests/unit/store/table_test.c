@@ -18,7 +18,7 @@ static Table *finish(TableWriter *writer)
 {
     Table *table = table_writer_finish(writer, &test_error);
     ASSERT_OK(table);
-    return arena_own(test_arena, table, (GDestroyNotify)table_unref);
+    return arena_own(test_arena, table, (GDestroyNotify)table_close);
 }
 
 static uint64_t random_bits(GRand *random, unsigned width)
