@@ -88,7 +88,8 @@ void escort_join(void)
     if (own.is_escort || own.streak < STREAK_MIN || own.processor == NOWHERE ||
         !atomic_compare_exchange_strong(&escort_thread, &(pid_t){0}, own.thread))
         return;
-    own.is_escort = has_moved = true;
+    own.is_escort = true;
+    has_moved = true;
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(own.processor, &one);
