@@ -105,7 +105,7 @@ char *text_hide_passwords(char *text)
 {
     for (char *at = text; (at = strstr(at, "://"));) {
         at += strlen("://");
-        char *end = memrchr(at, '@', strcspn(at, " \"")), *colon = end ? memchr(at, ':', (size_t)(end - at)) : NULL;
+        char *end = memrchr(at, '@', strcspn(at, " ")), *colon = end ? memchr(at, ':', (size_t)(end - at)) : NULL;
         if (colon)
             hide(colon + 1, end);
     }

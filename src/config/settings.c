@@ -71,13 +71,17 @@ static bool refuse_unknown(const char *key, Error *error)
     return error_suggest(error, key, keys, setting_row_count);
 }
 
-/* What follows a space or a colon in a key is the value of a line that lacks its "=", and may be a password. */
+/* What follows a space or a colon in a key is the value of a line that lacks its "=", and may be a password.
+ * So may a word that stands alone. */
 static bool check_shape(const char *key, const char *value, Error *error)
 {
     int length = (int)strcspn(key, " \t:");
     if (value && !key[length])
         return true;
-    error_set(error, ERROR_INVALID, "\"%.*s\" is not followed by \"=\"", length, key);
+    if (key[length] || setting_find(key))
+        error_set(error, ERROR_INVALID, "\"%.*s\" is not followed by \"=\"", length, key);
+    else
+        error_set(error, ERROR_INVALID, "the line has no \"=\"");
     return error_hint(error, "write KEY = VALUE, or start the line with # to make it a comment");
 }
 

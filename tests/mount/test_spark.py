@@ -205,10 +205,8 @@ class Mocked(Twins):
         )
         self.build("far")
         arguments = [line.partition("argument ")[2] for line in self.log().splitlines() if "argument " in line]
-        self.assertEqual(
-            arguments[4:-3],
-            ["--conf", "spark.a=2", "--conf", "spark.b=$(false) 'x'; y", "--conf", "my.secret=********"],
-        )
+        self.assertEqual(arguments[4:-3], ["--conf", "spark.a=2", "--conf", "spark.b=$(false) 'x'; y"])
+        self.assertIn("the driver sets my.secret to ********, of 7 characters", self.log())
 
     def use_submit(self, script):
         self.box.write("data/a.csv", HEADER + rows(1, 1))
@@ -242,6 +240,7 @@ class Real(Twins):
     conf = """
 spark-conf.spark.master = local-cluster[2,1,1024]
 spark-conf.spark.driver.host = 127.0.0.1
+spark-conf.spark.my.secret = a=b
 spark-conf.spark.executor.extraJavaOptions = -XX:TieredStopAtLevel=1
 spark-conf.spark.driver.extraJavaOptions = -XX:TieredStopAtLevel=1
 """

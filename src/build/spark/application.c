@@ -61,6 +61,25 @@ static void prepare_child(void *unused G_GNUC_UNUSED)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
+/* Any user can read a command line. Options of the driver's JVM are needed before the driver could set them. */
+static bool goes_by_environment(const SettingPair *pair)
+{
+    return settings_name_secret(pair->key) && !g_str_has_prefix(pair->key, "spark.driver.");
+}
+
+static char **environment(const Build *build)
+{
+    SettingPairs conf = build->request->settings->spark.conf;
+    char **variables = g_get_environ();
+    for (size_t i = 0; i < conf.count; i++) {
+        if (goes_by_environment(&conf.items[i]))
+            variables =
+                g_environ_setenv(variables, arena_printf(build->arena, "CUBOIDFS_SECRET_%zu", i),
+                                 arena_printf(build->arena, "%s=%s", conf.items[i].key, conf.items[i].value), true);
+    }
+    return arena_own(build->arena, variables, (GDestroyNotify)g_strfreev);
+}
+
 static const char **command_line(const Build *build, const char *driver, const char *folder)
 {
     Arena *arena = build->arena;
@@ -71,6 +90,8 @@ static const char **command_line(const Build *build, const char *driver, const c
     const char **words = ARENA_NEW(arena, const char *, G_N_ELEMENTS(first) + 2 * conf.count + G_N_ELEMENTS(last));
     const char **next = mempcpy(words, first, sizeof first);
     for (const SettingPair *pair = conf.items; pair < conf.items + conf.count; pair++) {
+        if (goes_by_environment(pair))
+            continue;
         *next++ = "--conf";
         *next++ = arena_printf(arena, "%s=%s", pair->key, pair->value);
     }
@@ -88,7 +109,7 @@ Application *application_start(const Build *build, const char *folder, Error *er
         return NULL;
     g_autoptr(GError) failure = NULL;
     int output = application->output->fd;
-    if (g_spawn_async_with_fds(folder, (char **)command_line(build, driver, folder), NULL,
+    if (g_spawn_async_with_fds(folder, (char **)command_line(build, driver, folder), environment(build),
                                G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child, NULL, &application->pid,
                                -1, output, output, &failure))
         return application;

@@ -30,6 +30,9 @@ def private_conf() -> SparkConf:
     """Spark's own defaults would open its pages and its ports to every user and host."""
     SparkContext._ensure_initialized()  # or else SparkConf would not know what spark-submit was given
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    for name, secret in os.environ.items():
+        if name.startswith("CUBOIDFS_SECRET_"):
+            conf.set(*secret.split("=", 1))
     if conf.get("spark.master", "local").partition("[")[0] == "local":
         conf.setIfMissing("spark.driver.host", "127.0.0.1").setIfMissing("spark.authenticate", "true")
     return conf

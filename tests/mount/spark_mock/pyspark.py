@@ -7,6 +7,9 @@ class SparkConf:
     def setIfMissing(self, _key, _value):
         return self
 
+    def set(self, key, value):
+        print(f"the driver sets {key} to {value}, of {len(value)} characters", flush=True)
+
     def get(self, _key, default):
         return default
 

@@ -11,7 +11,7 @@ TEST(an_error_is_one_clean_line)
 
 TEST(an_error_shows_no_password)
 {
-    error_set(&test_error, ERROR_INVALID, "\"db://ann:se@cret@host:1/a\", x://h:2/b, %s",
+    error_set(&test_error, ERROR_INVALID, "\"db://ann:se@c\"et@host:1/a\", x://h:2/b, %s",
               "user=a Password=secret port=1 sslpassword='a b' ?password=x&y");
     ck_assert_str_eq(test_error_text(),
                      "\"db://ann:***@host:1/a\", x://h:2/b, user=a Password=*** port=1 sslpassword=***' ?password=*&y");

@@ -162,6 +162,7 @@ TEST(passwords_are_never_shown)
                                  "");
     ck_assert_ptr_null(strstr(text, "hunter2"));
     ASSERT_FAILS(try_read("mail.password hunter2", ""), "\"mail.password\" is not followed by \"=\"");
+    ASSERT_FAILS(try_read("mail.password =\nhunter2", ""), "the line has no \"=\"");
     ck_assert_ptr_null(strstr(test_error_text(), "hunter2"));
 }
 
