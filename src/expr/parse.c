@@ -83,6 +83,7 @@ static void unpack_free(void *arena G_GNUC_UNUSED, void *block G_GNUC_UNUSED)
 
 static const PgQuery__ParseResult *run_parser(Parser *parser, const char *prefix, const char *suffix)
 {
+    parser_prepare_thread();
     tokens_translate(parser->scratch, &parser->tokens);
     for (int repairs = 0;; repairs++) {
         const char *text = tokens_write(parser->scratch, &parser->tokens, prefix, suffix);

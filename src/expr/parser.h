@@ -68,3 +68,6 @@ bool parse_from_item(Parser *parser, const Node *node, Select *select);
 /* Rows that are lists, or single values. */
 bool parse_values(Parser *parser, Node *const *rows, size_t count, Select *select);
 NameList parse_names(Parser *parser, Node *const *nodes, size_t count);
+
+/* Must come before a thread's first call of libpg_query. */
+void parser_prepare_thread(void);

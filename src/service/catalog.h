@@ -32,7 +32,6 @@ typedef struct {
     Arena *arena;
     uint64_t config_version; /* of the top level's view when config.ini last changed */
     _Atomic unsigned references;
-    _Atomic bool leaves_files; /* a newer generation has replaced its cube */
 } View;
 
 typedef enum { FOLLOW_INGEST, FOLLOW_TOPIC, FOLLOW_FILES, FOLLOW_RUNS, FOLLOWER_ROLE_COUNT } FollowerRole;

@@ -13,8 +13,9 @@ void view_unref(View *view)
 {
     if (!view || atomic_fetch_sub(&view->references, 1) > 1)
         return;
+    bool leaves_files = view->cube && cube_is_outdated(view->cube);
     cube_unref(view->cube);
-    if (view->leaves_files && !view->entry->store->options.read_only)
+    if (leaves_files && !view->entry->store->options.read_only)
         folder_sweep(view->entry->folder);
     settings_unref(view->settings);
     g_strfreev(view->cube_names);
@@ -127,7 +128,7 @@ static View *view_new(Entry *entry, const View *old, const View *top)
     return view;
 }
 
-View *view_renew(Entry *entry, View *old, const View *top, bool files_changed)
+View *view_renew(Entry *entry, const View *old, const View *top, bool files_changed)
 {
     Error error;
     error_set(&error, ERROR_UNKNOWN_NAME, "the cube is gone");
@@ -152,8 +153,6 @@ View *view_renew(Entry *entry, View *old, const View *top, bool files_changed)
     if (view->cube)
         view->totals = report_totals(view->cube);
     view->changed_us = changed_us(view, old, top);
-    if (old && old->cube && old->cube != view->cube)
-        old->leaves_files = true;
     return view;
 }
 

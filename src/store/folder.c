@@ -36,7 +36,8 @@ struct Folder {
     atomic_uint references;
     char *path, *generations_path, *lock_path;
     Budget *budget;
-    Folder *writer; /* of a deputy; otherwise NULL */
+    Folder *writer;         /* of a deputy; otherwise NULL */
+    atomic_bool owes_sweep; /* one found the lock taken, perhaps by a thread whose own sweep had passed */
 
     pthread_mutex_t mutex; /* guards the rest */
     GHashTable *verified;  /* names of files that were found sound although they had been touched */
@@ -356,9 +357,12 @@ void folder_unlock(Folder *folder)
         return;
     Error ignored; /* the next writer tries again */
     g_clear_pointer(&folder->base, generation_free);
+    folder->owes_sweep = false;
     sweep(folder, folder->lock, &ignored);
     file_remove_tree(folder->desk_path, &ignored);
     stop_writing(folder);
+    if (folder->owes_sweep)
+        folder_sweep(folder);
 }
 
 void folder_sweep(Folder *folder)
@@ -369,9 +373,14 @@ void folder_sweep(Folder *folder)
         sweep(folder, folder->writer->lock, &ignored);
         return;
     }
-    g_autoptr(File) lock = try_lock(folder, &ignored);
-    if (lock && fence_writers(folder, &ignored))
-        sweep(folder, lock, &ignored);
+    for (folder->owes_sweep = true; folder->owes_sweep;) {
+        g_autoptr(File) lock = try_lock(folder, &ignored);
+        if (!lock)
+            return;
+        folder->owes_sweep = false;
+        if (fence_writers(folder, &ignored))
+            sweep(folder, lock, &ignored);
+    }
 }
 
 static bool describe_file(const Folder *folder, const char *name, ListedFile *listed, Error *error)

@@ -1,6 +1,9 @@
 #include "expr/statement.h"
 #include "table.h"
 
+#include <limits.h>
+#include <pthread.h>
+
 static const char *repeated(const char *head, const char *middle, const char *tail, int count)
 {
     GString *text = g_string_new(NULL);
@@ -80,4 +83,21 @@ TEST(other_statements_are_refused_by_name)
     ASSERT_FAILS(parsed("select 1 from t tablesample system (1)"), "TABLESAMPLE");
     ASSERT_FAILS(parsed("select 1; select 2"), "after the SELECT");
     ASSERT_FAILS(parsed(" -- nothing"), "no SELECT");
+}
+
+static void *parse_once(void *arena)
+{
+    return (void *)expr_parse(arena, "'é' || a", &test_error);
+}
+
+TEST(many_threads_that_parse_use_up_no_keys)
+{
+    for (int i = 0; i <= PTHREAD_KEYS_MAX; i++) {
+        pthread_t thread;
+        void *tree = NULL;
+        ck_assert(pthread_create(&thread, NULL, parse_once, test_arena) == 0 && pthread_join(thread, &tree) == 0);
+        ASSERT_OK(tree);
+    }
+    pthread_key_t key;
+    ck_assert_int_eq(pthread_key_create(&key, NULL), 0);
 }
