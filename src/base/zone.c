@@ -11,6 +11,7 @@ enum {
     FIRST_SLOT = -256, /* the year 1684, before any zone's first change */
     SLOT_COUNT = 1200, /* up to 3022, after the last change that GLib computes */
     OFFSET_HOURS_MAX = 18,
+    NEAR_S = 1 << 25,
 };
 
 #define EARLIEST_S ((int64_t)FIRST_SLOT * (INT64_C(1) << SLOT_SHIFT) / SECOND_US)
@@ -219,6 +220,12 @@ static Interval interval_at(const Zone *zone, int64_t instant_s)
     return (Interval){rules, g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, instant_s)};
 }
 
+static bool is_within(const Zone *zone, Interval interval, int64_t instant_s)
+{
+    Interval other = interval_at(zone, instant_s);
+    return other.rules == interval.rules && other.index == interval.index;
+}
+
 static int64_t offset_at_us(const Zone *zone, int64_t instant_s)
 {
     Interval interval = interval_at(zone, instant_s);
@@ -231,11 +238,12 @@ static int64_t find_change_s(const Zone *zone, int64_t inside_s, int64_t limit_s
     int64_t offset_us = offset_at_us(zone, inside_s);
     while (inside_s != limit_s && offset_at_us(zone, inside_s) == offset_us) {
         Interval inside = interval_at(zone, inside_s);
-        int64_t outside_s = limit_s;
+        /* Most intervals are short, and GLib takes longer the later an instant is. */
+        int64_t near_s = CLAMP(limit_s, inside_s - NEAR_S, inside_s + NEAR_S);
+        int64_t outside_s = is_within(zone, inside, near_s) ? limit_s : near_s;
         while (llabs(outside_s - inside_s) > 1) {
             int64_t middle_s = (inside_s + outside_s) / 2;
-            Interval middle = interval_at(zone, middle_s);
-            *(middle.rules == inside.rules && middle.index == inside.index ? &inside_s : &outside_s) = middle_s;
+            *(is_within(zone, inside, middle_s) ? &inside_s : &outside_s) = middle_s;
         }
         inside_s = outside_s;
     }

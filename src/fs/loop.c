@@ -17,6 +17,7 @@ enum {
     THREADS_MAX = 1024,
     STACK_BYTES = 8 << 20,
     BUFFER_BYTES = LOOP_WRITE_BYTES + 4096,
+    WARM_HEAP_BYTES = 3 << 19,
     HIGH_DESCRIPTOR = 128,
     WATCHDOG_PERIOD_US = 1000,
 };
@@ -28,7 +29,8 @@ struct Loop {
     int stop_fd;
     atomic_bool stopping;
     atomic_bool has_receiver;
-    atomic_bool saw_request; /* since the watchdog's last round */
+    atomic_bool has_warm_heap; /* only the first thread gets one */
+    atomic_bool saw_request;   /* since the watchdog's last round */
     Chore *watchdog;
     sem_t summons;
     pthread_mutex_t lock; /* guards what follows */
@@ -112,11 +114,20 @@ static void serve_while_needed(Loop *loop, struct fuse_buf *request)
     }
 }
 
+/* Leaves malloc some pages that are already touched, which spares the first queries their page faults. */
+static void warm_heap(void)
+{
+    g_autofree void *block = g_malloc(WARM_HEAP_BYTES);
+    explicit_bzero(block, WARM_HEAP_BYTES);
+}
+
 static void *serve(void *argument)
 {
     Loop *loop = argument;
     pthread_setname_np(pthread_self(), "fuse");
     g_autofree void *buffer = g_malloc(BUFFER_BYTES);
+    if (!atomic_exchange(&loop->has_warm_heap, true))
+        warm_heap();
     while (!loop->stopping) {
         serve_while_needed(loop, &(struct fuse_buf){.mem = buffer});
         park(loop);

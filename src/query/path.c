@@ -206,8 +206,8 @@ static bool is_zone_region(const char *name)
     size_t count, length = strlen(name);
     const char *const *names = zone_names(&count);
     for (size_t i = 0; i < count; i++)
-        if (names[i][0] == g_ascii_toupper(name[0]) && g_ascii_strncasecmp(names[i], name, length) == 0 &&
-            names[i][length] == '/')
+        if (names[i][0] == g_ascii_toupper(name[0]) && strlen(names[i]) > length && names[i][length] == '/' &&
+            g_ascii_strncasecmp(names[i], name, length) == 0)
             return true;
     return false;
 }
