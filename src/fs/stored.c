@@ -215,6 +215,9 @@ static int write_file(Handle *handle, fuse_req_t req, const char *data, size_t b
         failure = write_all(file->fd, data, bytes, offset);
         cuboidfs_edit_end(call.request);
     }
+    /* Checking a query parses it, which its first reader would else wait for. Most are written in one piece. */
+    if (!failure && offset == 0 && g_str_has_suffix(call.place.name, ".sql"))
+        cuboidfs_result_unref(cuboidfs_file_error(call.request, call.place.path, &call.error));
     call_end(&call);
     return failure;
 }
