@@ -14,6 +14,7 @@ enum {
     CHECK_PERIOD_US = 5000,
     PAUSE_US = 500,    /* after one, the caller may have moved, or the watchdog stepped in */
     SLOW_WAIT_US = 20, /* a caller on the same processor sends its next step sooner */
+    LATE_US = 2000,    /* the watchdog may have gone to rest since a request this old */
     STAY_MS = 5,
     SPIN_US = 200,
     TIGHT_SPIN_US = 20, /* past it, the caller may be waiting for this very processor */
@@ -86,6 +87,7 @@ void escort_leave(void)
 void escort_join(void)
 {
     if (own.is_escort || own.streak < STREAK_MIN || own.processor == NOWHERE ||
+        g_get_monotonic_time() - own.asked_us > LATE_US ||
         !atomic_compare_exchange_strong(&escort_thread, &(pid_t){0}, own.thread))
         return;
     own.is_escort = true;
