@@ -4,12 +4,17 @@
 
 #include <glib.h>
 #include <linux/fuse.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #define FLAGS2_DIRECT_IO_ALLOW_MMAP (1u << 4)
 
 /* While INIT is being answered, which is before any other thread uses the session. */
 static const struct fuse_init_in *offer;
+
+/* The kernel puts a reply before the requests that follow from it, whichever threads serve them. This says so to the
+ * compiler and to ThreadSanitizer. */
+static atomic_uint replies;
 
 static uint32_t wanted_flags2(void)
 {
@@ -25,17 +30,26 @@ static ssize_t write_to_kernel(int fd, struct iovec *parts, int count, G_GNUC_UN
         reply->flags2 |= wanted_flags2();
     }
     escort_join();
+    replies++;
     return writev(fd, parts, count);
+}
+
+ssize_t connection_read(int fd, void *buffer, size_t bytes)
+{
+    ssize_t got = read(fd, buffer, bytes);
+    (void)atomic_load(&replies);
+    return got;
 }
 
 static ssize_t read_from_kernel(int fd, void *buffer, size_t bytes, G_GNUC_UNUSED void *context)
 {
-    return read(fd, buffer, bytes);
+    return connection_read(fd, buffer, bytes);
 }
 
 static ssize_t splice_to_kernel(int from, off_t *from_offset, int to, off_t *to_offset, size_t bytes, unsigned flags,
                                 G_GNUC_UNUSED void *context)
 {
+    replies++;
     return splice(from, from_offset, to, to_offset, bytes, flags);
 }
 

@@ -1,6 +1,7 @@
 #include "fs/loop.h"
 
 #include "fs/chore.h"
+#include "fs/connection.h"
 #include "fs/escort.h"
 
 #include <err.h>
@@ -48,7 +49,7 @@ static bool has_waiting_request(const Loop *loop)
 static bool receive(Loop *loop, struct fuse_buf *request)
 {
     while (!loop->stopping) {
-        ssize_t bytes = read(loop->fd, request->mem, BUFFER_BYTES);
+        ssize_t bytes = connection_read(loop->fd, request->mem, BUFFER_BYTES);
         if (bytes > 0) {
             request->size = bytes;
             escort_note_request((pid_t)((const struct fuse_in_header *)request->mem)->pid);
@@ -156,8 +157,6 @@ Loop *loop_start(struct fuse_session *session, sem_t *ended)
     /* A killed process lets go of its highest descriptors first. Unless the device goes before the socket to
      * fusermount3, that finds the mount still alive, and leaves it. */
     loop->fd = fcntl(fuse_session_fd(session), F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
-    /* Changes nothing, but shows ThreadSanitizer that a reply on one descriptor precedes a request on the other. */
-    dup3(fuse_session_fd(session), loop->fd, O_CLOEXEC);
     loop->stop_fd = eventfd(0, EFD_CLOEXEC);
     escort_start();
     if (loop->stop_fd < 0 || fcntl(loop->fd, F_SETFL, O_NONBLOCK) != 0)

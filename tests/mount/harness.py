@@ -49,7 +49,7 @@ class Sandbox:
     def __init__(self, **env):
         self._scratch = tempfile.TemporaryDirectory(prefix="cuboidfs-test-")
         self.root = Path(self._scratch.name).resolve()
-        self.root.chmod(0o755)
+        self.root.chmod(0o1777)  # a daemon of another user must be able to leave a sanitizer's report
         self.store, self.mnt = self.root / "store", self.root / "mnt"
         self.env = {**os.environ, "TZ": "UTC", "LC_ALL": "C.UTF-8", "STORE": str(self.store), "MNT": str(self.mnt)}
         # Beside ASan, gcc's UBSan ignores log_path. So it aborts, and ASan logs the abort.
