@@ -216,3 +216,24 @@ bool ingest_log_next(Slice *rest, Slice *lines)
     *rest = (Slice){next, (size_t)(end - next)};
     return is_sound;
 }
+
+bool ingest_verify(const char *path, Error *error)
+{
+    /* The lock is only for a size that lies between two records. */
+    g_autoptr(File) file = file_open_locked(path, O_RDONLY, LOCK_SH, error);
+    if (!file)
+        return error->system_errno == ENOENT;
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file->fd, false, NULL);
+    if (!mapped)
+        return error_set_errno(error, "cannot read %s", path);
+    if (!file_lock(file, LOCK_UN, error))
+        return false;
+    for (Slice rest = {g_mapped_file_get_contents(mapped), g_mapped_file_get_length(mapped)}, lines; rest.length;) {
+        if (!ingest_log_next(&rest, &lines)) {
+            error_set(error, ERROR_DAMAGED, "some ingested lines were cut short by a crash, or damaged");
+            error_hint(error, "build the cube, which moves them to rejects.csv");
+            return error_place(error, path, 0);
+        }
+    }
+    return true;
+}

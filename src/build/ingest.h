@@ -16,3 +16,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(IngestWriter, ingest_free)
 
 /* Whether the log may hold lines that were not absorbed. Cheap. */
 bool ingest_is_pending(const char *ingest_path);
+
+/* Fails if a file of the ingest folder has a damaged record. It needs no lock on the cube. */
+bool ingest_verify(const char *path, Error *error);

@@ -282,20 +282,35 @@ static const RecordType shape_record = RECORD_TYPE(SavedShape,
 /* clang-format on */
 static const RecordType log_record = RECORD_TYPE(SavedLog, RECORD_LIST(SavedLog, shapes, count, shape_record));
 
+static const SavedLog *load_saved(Arena *arena, const char *path, Error *error)
+{
+    size_t length = 0;
+    uint64_t checksum = 0;
+    g_autofree char *bytes = file_load(path, WANTED_FILE_BYTES_MAX, &length, error);
+    if (!bytes)
+        return NULL;
+    size_t head = MIN(length, sizeof checksum);
+    memcpy(&checksum, bytes, head);
+    Slice content = {bytes + head, length - head};
+    if (XXH3_64bits(content.data, content.length) == checksum)
+        return record_decode(arena, &log_record, content, error);
+    error_set(error, ERROR_DAMAGED, "the stored file is damaged: it fails its checksum");
+    error_hint(error, "remove it; it only tells optimize of recent queries");
+    error_place(error, path, 0);
+    return NULL;
+}
+
+bool wanted_log_verify(const char *path, Error *error)
+{
+    g_autoptr(Arena) arena = arena_new(NULL);
+    return load_saved(arena, path, error) != NULL;
+}
+
 void wanted_log_load(WantedLog *log, const char *path)
 {
     Error ignored;
-    size_t length = 0;
-    uint64_t checksum = 0;
-    g_autofree char *bytes = file_load(path, WANTED_FILE_BYTES_MAX, &length, &ignored);
-    if (!bytes || length < sizeof checksum)
-        return;
-    memcpy(&checksum, bytes, sizeof checksum);
-    Slice content = {bytes + sizeof checksum, length - sizeof checksum};
     g_autoptr(Arena) arena = arena_new(NULL);
-    const SavedLog *saved = XXH3_64bits(content.data, content.length) == checksum
-                                ? record_decode(arena, &log_record, content, &ignored)
-                                : NULL;
+    const SavedLog *saved = load_saved(arena, path, &ignored);
     for (size_t i = 0; saved && i < saved->count; i++) {
         SavedShape shape = saved->shapes[i];
         Tally tally = {shape.time_grain, shape.time_zone ? zone_find(shape.time_zone, &ignored) : NULL, 0};

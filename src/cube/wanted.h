@@ -23,6 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WantedLog, wanted_log_free)
 
 /* Adds what wanted_log_save left there. It only guides `optimize`, so a missing or damaged file counts as empty. */
 void wanted_log_load(WantedLog *log, const char *path);
+bool wanted_log_verify(const char *path, Error *error);
 /* Unless nothing was noted since it was made or loaded. */
 bool wanted_log_save(WantedLog *log, const char *path, Error *error);
 

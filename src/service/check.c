@@ -1,5 +1,7 @@
 /* Verifying a whole store. */
+#include "build/ingest.h"
 #include "service/access.h"
+#include "service/ledger.h"
 #include "service/run.h"
 #include "service/sealed.h"
 
@@ -16,6 +18,21 @@ static void note_damage(void *context, G_GNUC_UNUSED const char *name, const Err
     check->report(check->context, damage);
 }
 
+typedef bool Verifier(const char *path, Error *error);
+
+/* `path` is a file, a folder of them, or missing. */
+static void check_files(const char *path, Verifier *verify, Check *check)
+{
+    Error error;
+    g_auto(GStrv) names = folder_names(path);
+    for (char **name = names; *name; name++) {
+        g_autofree char *below = g_build_filename(path, *name, NULL);
+        check_files(below, verify, check);
+    }
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !verify(path, &error))
+        note_damage(check, NULL, &error);
+}
+
 static bool check_cube(CuboidfsRequest *request, const char *name, Check *check, Error *error)
 {
     CuboidfsStore *store = request->store;
@@ -26,23 +43,35 @@ static bool check_cube(CuboidfsRequest *request, const char *name, Check *check,
     if (!work_begin(store, &work, error))
         return false;
     bool is_read = folder_verify(folder, VERIFY_ALL, task, note_damage, check, error);
+    g_autofree char *ingest = catalog_data_path(store, name, "ingest");
+    g_autofree char *wanted = catalog_data_path(store, name, "wanted");
+    check_files(ingest, ingest_verify, check);
+    check_files(wanted, wanted_log_verify, check);
     work_end(store, &work);
     if (!is_read && error->code != ERROR_CANCELLED)
         note_damage(check, NULL, error);
     return is_read || error->code != ERROR_CANCELLED;
 }
 
-/* The last valid versions, and the records of guests' edits. */
-static void check_texts(const char *folder, const char *name, Check *check)
+static bool verify_sealed(const char *path, Error *error)
 {
-    Error error;
-    g_autofree char *path = g_build_filename(folder, name, NULL), *text = NULL;
-    g_auto(GStrv) names = folder_names(path);
-    for (char **below = names; *below; below++)
-        check_texts(path, *below, check);
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_has_suffix(name, ".editing") &&
-        !g_str_has_suffix(name, ".tmp") && !sealed_load(path, &text, &error))
-        note_damage(check, NULL, &error);
+    g_autofree char *text = NULL;
+    return g_str_has_suffix(path, ".editing") || g_str_has_suffix(path, ".tmp") || sealed_load(path, &text, error);
+}
+
+static void check_beside_cubes(const CuboidfsStore *store, Check *check)
+{
+    static const struct {
+        const char *name;
+        Verifier *verify;
+    } parts[] = {
+        {"valid", verify_sealed}, {"guests", verify_sealed},  {"id", verify_sealed},
+        {"jobs", ledger_verify},  {"servers", ledger_verify},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        g_autofree char *path = g_build_filename(store->data_path, parts[i].name, NULL);
+        check_files(path, parts[i].verify, check);
+    }
 }
 
 /* It goes by the data, since a cube's rows outlive its folder in cubes/. */
@@ -57,8 +86,7 @@ bool cuboidfs_check(CuboidfsRequest *request, void (*report)(void *context, cons
     for (char **name = names; *name; name++)
         if (!check_cube(request, *name, &check, error))
             return false;
-    check_texts(request->store->data_path, "valid", &check);
-    check_texts(request->store->data_path, "guests", &check);
+    check_beside_cubes(request->store, &check);
     if (!check.fault_count)
         return true;
     error_set(error, ERROR_DAMAGED, "%u damaged %s", check.fault_count, check.fault_count == 1 ? "file" : "files");

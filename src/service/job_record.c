@@ -1,7 +1,7 @@
 #include "service/job_record.h"
 
 #include "base/file_lock.h"
-#include "service/document.h"
+#include "service/ledger.h"
 
 #include <fcntl.h>
 #include <stddef.h>
@@ -10,7 +10,7 @@
 #define AT(member) offsetof(JobRecord, member)
 #define MEMBER(Type, record, offset) (*(Type *)((char *)(record) + (offset)))
 
-/* A line has these, in this order, between tabs. The last may be missing. */
+/* A line has these, in this order, each followed by a tab. */
 static const size_t texts[] = {AT(cube), AT(verb), AT(argument), AT(queue), AT(server), AT(step), AT(error)};
 static const size_t numbers[] = {AT(force),      AT(uid),      AT(state),    AT(submitted_us),
                                  AT(started_us), AT(ended_us), AT(permille), AT(error_number)};
@@ -64,15 +64,14 @@ bool job_has_file(const CuboidfsStore *store, int64_t id, const char *ending)
 
 bool job_record_append(const File *file, const JobRecord *record, Error *error)
 {
-    /* The first line end closes whatever a full disk or a crash left. */
-    g_autoptr(GString) line = g_string_new("\n");
+    g_autoptr(GString) line = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         g_autofree char *escaped = g_strescape(MEMBER(char *, record, texts[i]), NULL);
         g_string_append_printf(line, "%s\t", escaped);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         g_string_append_printf(line, "%" G_GINT64_FORMAT "\t", MEMBER(int64_t, record, numbers[i]));
-    return file_append(file, line->str, line->len, error);
+    return ledger_append(file, line->str, error);
 }
 
 static bool parse_line(const char *line, JobRecord *record)
@@ -83,25 +82,26 @@ static bool parse_line(const char *line, JobRecord *record)
     job_record_clear(record);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         MEMBER(char *, record, texts[i]) = g_strcompress(fields[i]);
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        int64_t number = g_ascii_strtoll(fields[G_N_ELEMENTS(texts) + i], NULL, 10);
-        MEMBER(int64_t, record, numbers[i]) = CLAMP(number, 0, INT64_C(1) << 53);
-    }
-    record->state = MIN(record->state, JOB_CANCELLED);
-    record->permille = MIN(record->permille, 1000);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        MEMBER(int64_t, record, numbers[i]) = g_ascii_strtoll(fields[G_N_ELEMENTS(texts) + i], NULL, 10);
     return true;
 }
 
 bool job_record_load(const CuboidfsStore *store, JobRecord *record)
 {
     Error ignored;
-    g_autofree char *path = job_path(store, record->id, "job"), *text = NULL;
-    if (!text_file_load(path, &text, &ignored) || !text)
-        return false;
-    for (char *end; (end = strrchr(text, '\n')); *end = '\0')
-        if (parse_line(end + 1, record))
-            return true;
-    return false;
+    g_autofree char *path = job_path(store, record->id, "job");
+    g_auto(GStrv) lines = ledger_load(path, &ignored);
+    size_t count = lines ? g_strv_length(lines) : 0, sound_count = count;
+    while (sound_count && !parse_line(lines[sound_count - 1], record))
+        sound_count--;
+    /* It may well have ended, so no engine must take it up. */
+    if (sound_count && sound_count < count) {
+        record->state = JOB_FAILED;
+        record->error_number = EIO;
+        job_text_set(&record->error, "its record is damaged, so how it ended is not known");
+    }
+    return sound_count > 0;
 }
 
 File *job_record_claim(const CuboidfsStore *store, int64_t id)

@@ -1,6 +1,6 @@
 /* A job as the store records it, for other engines and for later ones.
  *
- * .cuboidfs/jobs/ID.job has a line for each change, of which the last whole one counts. The engine that has the job
+ * .cuboidfs/jobs/ID.job has a line for each change, of which the last counts. The engine that has the job
  * holds a lock on that file, so an unfinished job with no lock has lost its engine or, if it names no server, is on
  * offer to any. That engine also keeps touching the file, and stops if it finds it replaced. */
 #pragma once

@@ -2,6 +2,7 @@
 
 #include "service/files.h"
 #include "service/guest.h"
+#include "service/ledger.h"
 #include "service/saved.h"
 #include "service/zookeeper.h"
 
@@ -47,10 +48,21 @@ void job_log_line(JobLog *log, const char *format, ...)
     va_end(arguments);
     char time[FORMAT_MAX];
     g_autofree char *line =
-        g_strdup_printf("%s %s\n", clock_text(time, g_get_real_time(), zone_host()), g_strdelimit(text, "\r\n", ' '));
+        g_strdup_printf("%s %s", clock_text(time, g_get_real_time(), zone_host()), g_strdelimit(text, "\r\n", ' '));
     Error ignored;
     if (log->file)
-        file_append(log->file, line, strlen(line), &ignored);
+        ledger_append(log->file, line, &ignored);
+}
+
+char *job_log_load(const char *path, Error *error)
+{
+    g_auto(GStrv) lines = ledger_load(path, error);
+    if (!lines)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    for (char **line = lines; *line; line++)
+        g_string_append_printf(text, "%s\n", **line ? *line : "(this line of the stored log is damaged)");
+    return g_string_free(text, false);
 }
 
 void job_log_note(const CuboidfsStore *store, int64_t id, const char *line)

@@ -13,6 +13,8 @@ typedef struct {
 JobLog job_log_open(const CuboidfsStore *store, int64_t id);
 void job_log_clear(JobLog *log);
 void job_log_line(JobLog *log, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The log as users read it; g_free it. */
+char *job_log_load(const char *path, Error *error);
 /* One line, from outside the job's own thread. */
 void job_log_note(const CuboidfsStore *store, int64_t id, const char *line);
 /* Ends the current step, with its time, and starts the next unless `name` is NULL. */

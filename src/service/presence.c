@@ -1,7 +1,7 @@
 #include "service/presence.h"
 
 #include "base/file_lock.h"
-#include "service/document.h"
+#include "service/ledger.h"
 
 #include <fcntl.h>
 
@@ -21,7 +21,7 @@ Presence *presence_announce(const CuboidfsStore *store)
     g_autoptr(File) file = file_make_folders(folder, &ignored)
                                ? file_open_locked(draft, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, &ignored)
                                : NULL;
-    if (!file || !file_append(file, line, strlen(line), &ignored) || !file_rename(draft, path, &ignored))
+    if (!file || !ledger_append(file, line, &ignored) || !file_rename(draft, path, &ignored))
         return NULL;
     g_strfreev(presence_list(store));
     return g_memdup2(&(Presence){g_steal_pointer(&file), g_steal_pointer(&path)}, sizeof(Presence));
@@ -48,11 +48,11 @@ char **presence_list(const CuboidfsStore *store)
         Error ignored;
         g_autofree char *path = g_build_filename(folder, *name, NULL);
         g_autoptr(File) unheld = file_open_locked(path, O_RDONLY, LOCK_SH | LOCK_NB, &ignored);
-        char *line = NULL;
         if (unheld)
             file_remove(path, &ignored);
-        else if (text_file_load(path, &line, &ignored) && line)
-            g_ptr_array_add(lines, line);
+        g_auto(GStrv) own = unheld ? NULL : ledger_load(path, &ignored);
+        if (own && own[0] && *own[0])
+            g_ptr_array_add(lines, g_strdup(own[0]));
     }
     return names_finish(lines);
 }

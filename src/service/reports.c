@@ -3,6 +3,7 @@
 #include "service/access.h"
 #include "service/control.h"
 #include "service/job.h"
+#include "service/job_work.h"
 #include "service/journal.h"
 #include "service/run.h"
 
@@ -154,12 +155,11 @@ static bool shows_log(CuboidfsRequest *request, const char *name, const char *pa
 
 const CuboidfsResult *cuboidfs_job_log(CuboidfsRequest *request, const char *name, CuboidfsError *error)
 {
-    g_autofree char *path = job_path(request->store, g_ascii_strtoll(name, NULL, 10), "log"), *text = NULL;
+    g_autofree char *path = job_path(request->store, g_ascii_strtoll(name, NULL, 10), "log");
     if (!shows_log(request, name, path, error)) {
         error_set(error, ERROR_UNKNOWN_NAME, "no job has the log \"%s\"", name);
         return NULL;
     }
-    return text_file_load(path, &text, error)
-               ? result_steady(request, NULL, name, result_of_text(text, text ? strlen(text) : 0))
-               : NULL;
+    g_autofree char *text = job_log_load(path, error);
+    return text ? result_steady(request, NULL, name, result_of_text(text, strlen(text))) : NULL;
 }

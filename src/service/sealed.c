@@ -28,10 +28,9 @@ bool sealed_load(const char *path, char **text, Error *error)
     *text = NULL;
     if (!stored)
         return error->system_errno == ENOENT || error->system_errno == ENOTDIR;
-    bool is_sealed = !bytes || g_str_has_prefix(stored, SEAL_START);
-    const char *rest = is_sealed ? stored + MIN(bytes, SEAL_BYTES) : stored;
+    const char *rest = stored + MIN(bytes, SEAL_BYTES);
     g_autofree char *right = seal(rest);
-    if (strlen(stored) == bytes && (!is_sealed || g_str_equal(stored, right))) {
+    if (strlen(stored) == bytes && g_str_equal(stored, right)) {
         *text = g_strdup(rest);
         return true;
     }

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* Sets NULL if the file is missing. Text with no such line, as older stores have it, is taken as it is. */
+/* Sets NULL if the file is missing. */
 bool sealed_load(const char *path, char **text, Error *error);
 /* As text_file_save. */
 bool sealed_save(const char *path, const char *text, Error *error);

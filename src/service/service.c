@@ -63,12 +63,6 @@ int64_t file_changed_us(const char *path)
     return stat(path, &status) == 0 ? status.st_ctim.tv_sec * SECOND_US + status.st_ctim.tv_nsec / 1000 : 0;
 }
 
-bool file_append(const File *file, const char *text, size_t length, Error *error)
-{
-    uint64_t end;
-    return file_size(file, &end, error) && file_write(file, text, length, end, error);
-}
-
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

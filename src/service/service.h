@@ -91,9 +91,6 @@ const char *clock_text(char text[FORMAT_MAX], int64_t instant_us, const Zone *zo
 /* When the file or its attributes last changed, as an instant; 0 if it is missing. */
 int64_t file_changed_us(const char *path);
 
-/* For a file that has one writer. */
-bool file_append(const File *file, const char *text, size_t length, Error *error);
-
 /* The names in a folder, sorted, without those that start with a dot. None if it cannot be read. */
 char **folder_names(const char *path);
 

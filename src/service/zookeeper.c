@@ -4,6 +4,7 @@
 
 #include "base/errand.h"
 #include "base/library.h"
+#include "service/sealed.h"
 
 #define THREADED
 #include <zookeeper/zookeeper.h>
@@ -99,11 +100,12 @@ static char *store_id(const CuboidfsStore *store, Error *error)
 {
     g_autofree char *path = g_build_filename(store->data_path, "id", NULL), *unique = g_uuid_string_random();
     g_autofree char *draft = g_strconcat(path, "-", unique, NULL);
-    if (!g_file_test(path, G_FILE_TEST_EXISTS) && text_file_save(draft, unique, error)) {
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) && sealed_save(draft, unique, error)) {
         file_link(draft, path, error);
         file_remove(draft, error);
     }
-    return file_load(path, strlen(unique), NULL, error);
+    char *id;
+    return sealed_load(path, &id, error) ? id : NULL;
 }
 
 static void try_node(void *object)

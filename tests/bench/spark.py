@@ -53,7 +53,7 @@ def build_cube(title, store, meanwhile=None):
     log = (store.path / ".cuboidfs/jobs/1.log").read_text()
     if build.returncode or bool(meanwhile) != ("Lost executor" in log):
         sys.exit(log)
-    steps = [(step, float(seconds)) for step, seconds in re.findall(r"^\S+ \S+ (.*) took (\S+) s$", log, re.M)]
+    steps = [(step, float(seconds)) for step, seconds in re.findall(r"^\S+ \S+ (.*) took (\S+) s\t", log, re.M)]
     aside = sum(seconds for step, seconds in steps if step in ("spark: starting", "stop Spark"))
     print(f"\n{title}: {float(re.search(r'done after (.*?) s', log)[1]) - aside:.1f} s, Spark's start and stop aside")
     for step, seconds in steps:

@@ -82,7 +82,9 @@ TEST(damaged_lines_of_the_ingest_log_are_rejected)
         g_autoptr(GPtrArray) logs = shop_stored_files(path, "*/ingest/*");
         flip_bit(logs->pdata[0], random);
         shop = shop_open(path);
+        ASSERT_FAILS(shop_check(&shop), (char *)logs->pdata[0]);
         ASSERT_OK(shop_control(&shop, "build"));
+        ASSERT_OK(shop_check(&shop));
         ck_assert_pstr_eq(shop_query(&shop, "select/n,total/total.csv"), "n,total\n5,2111.00\n");
         const CuboidfsResult *rejects = cuboidfs_report(shop.request, "shop", "rejects.csv", &test_error);
         ck_assert(rejects && g_strstr_len(rejects->data, (gssize)rejects->size_bytes, "or damaged"));

@@ -1,4 +1,6 @@
-"""`build` makes damaged files again."""
+"""`check` names damaged files, and `build` makes them again."""
+
+import csv
 
 from harness import MountTest
 
@@ -22,9 +24,9 @@ dimensions = region, size
 ANSWERS = "region,size,v\nNorth,small,1\nSouth,large,110\nurl,v\nu1,1\nu2,110\n"
 
 
-def flip_a_byte(file):
+def flip_a_byte(file, place=None):
     content = bytearray(file.read_bytes())
-    content[len(content) // 2] ^= 1
+    content[len(content) // 2 if place is None else place] ^= 1
     file.write_bytes(content)
 
 
@@ -65,3 +67,39 @@ class Mending(MountTest):
         self.assertIn('only copy of 1 rows of "data2.csv"', self.build(check=False).stderr)
         (self.box.mount() / "cubes/c/control").write_text("build force")
         self.assertEqual(self.answers(), ANSWERS.replace("110", "10"))
+
+    def test_check_names_any_stored_file_wherever_it_is_damaged(self):
+        self.box.write("cubes/later/cube.ini", DEFINITION)
+        mnt = self.box.mount()
+        (mnt / "cubes/c/query/by/region.csv").read_text()
+        (mnt / "cubes/later/ingest").write_text("a,u1,5\n")
+        self.box.unmount()
+        self.box.mount("-o", "ro")
+        engine = self.box.store / ".cuboidfs"
+        files = [file for file in engine.rglob("*") if file.is_file() and file.stat().st_size]
+        files.remove(engine / ".gitignore")
+        names = {part for file in files for part in (*file.parts, file.suffix)}
+        self.assertLessEqual({"wanted", "ingest", "valid", "servers", "generations", ".job", ".log", ".table"}, names)
+        for file in files:
+            for place in 0, None, -1:
+                with self.subTest(file=file, place=place):
+                    flip_a_byte(file, place)
+                    result = self.box.run("cuboidfs", "check", self.box.store, check=False)
+                    flip_a_byte(file, place)
+                    self.assertEqual(result.returncode, 1)
+                    self.assertIn(str(file), result.stderr)
+        self.box.run("cuboidfs", "check", self.box.store)
+
+    def test_damaged_history_is_shown_as_such(self):
+        jobs = self.box.store / ".cuboidfs/jobs"
+        record = (jobs / "2.job").read_bytes()
+        (jobs / "2.job").write_bytes(b"purge".join(record.rsplit(b"build", 1)))
+        flip_a_byte(jobs / "1.log", 3)
+        mnt = self.box.mount()
+        first, second = csv.DictReader((mnt / "jobs.csv").read_text().splitlines())
+        self.assertEqual((first["state"], second["state"]), ("done", "failed"))
+        self.assertNotIn("purge", second.values())
+        self.assertIn("damaged", second["error"])
+        damaged, *_, last = (mnt / "jobs/1.log").read_text().splitlines()
+        self.assertEqual(damaged, "(this line of the stored log is damaged)")
+        self.assertRegex(last, " done after .* of memory$")
