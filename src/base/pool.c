@@ -93,6 +93,7 @@ static void start_helpers(Pool *pool, unsigned count)
         return;
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     for (; pool->thread_count < count && pthread_create(&thread, NULL, help, pool) == 0; pool->thread_count++)

@@ -1,5 +1,7 @@
 #include "base/task.h"
 
+#include "base/mapping.h"
+
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -13,6 +15,7 @@ struct Task {
     int64_t timeout_ms, deadline_us;
     unsigned threads;
     bool background;
+    uint64_t lost_pages;
     _Atomic(Error *) failure; /* set once */
 };
 
@@ -33,6 +36,7 @@ Task *task_new(const TaskOptions *options)
         .deadline_us = options->timeout_ms ? g_get_monotonic_time() + options->timeout_ms * 1000 : 0,
         .threads = options->threads ? options->threads : core_count(),
         .background = options->background,
+        .lost_pages = mapping_lost_pages(),
     };
     return task;
 }
@@ -88,6 +92,16 @@ bool task_check(Task *task, Error *error)
         return error_hint(error, "add a cuboid for it, or raise query.timeout");
     }
     return true;
+}
+
+bool task_check_pages(Task *task, Error *error)
+{
+    uint64_t before = task->lost_pages;
+    task->lost_pages = mapping_lost_pages();
+    if (task->lost_pages == before)
+        return true;
+    error_set(error, ERROR_DAMAGED, "a stored file was cut short, or became unreadable, while it was in use");
+    return error_hint(error, "try again; `cuboidfs check` names the file");
 }
 
 /* The kernel's struct sched_attr, which glibc long lacked. */

@@ -34,6 +34,10 @@ void task_fail(Task *task, const Error *error);
 /* False once the task is cancelled, late or out of memory. Every long loop calls it at least each 50 ms. */
 bool task_check(Task *task, Error *error);
 
+/* For just before the task's work is shown or stored. Fails if any mapped page has turned to zeros since the task
+ * began or last asked, which may have been after the page passed its checksum. */
+bool task_check_pages(Task *task, Error *error);
+
 /* For a loop whose turns take under a microsecond: checks in the first turn, and then now and again. */
 static inline bool task_check_at(Task *task, size_t turn, Error *error)
 {

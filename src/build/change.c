@@ -255,6 +255,6 @@ bool change_is_empty(const Build *build)
 bool change_commit(const Build *build, Error *error)
 {
     Slice content = state_encode(build->arena, build->state);
-    return task_check(build->task, error) &&
+    return task_check(build->task, error) && task_check_pages(build->task, error) &&
            folder_commit(build->folder, content, state_files(build->arena, build->state), error);
 }

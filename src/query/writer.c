@@ -158,7 +158,8 @@ bool buffer_printf(Buffer *buffer, Error *error, const char *format, ...)
 bool query_write(Plan *plan, const Ending *ending, Output output, Error *error)
 {
     Writer writer = {.buffer = {.budget = task_budget(plan->query->task)}, .output = output};
-    bool written = ending->write(plan, &writer, error) && flush(&writer, error);
+    bool written =
+        ending->write(plan, &writer, error) && flush(&writer, error) && task_check_pages(plan->query->task, error);
     buffer_clear(&writer.buffer);
     return written;
 }

@@ -82,7 +82,8 @@ static bool print_build_report(Page *page, ReportKind kind, Error *error)
     Listing listing = {page, g_strv_length((char **)header)};
     g_autoptr(Task) task = task_new(&(TaskOptions){.parent_budget = page->request->store->budget});
     return page_add_row(page, header, listing.column_count, error) &&
-           report_rows(kind, page->view->cube, task, (Sink){take_rows, &listing}, error);
+           report_rows(kind, page->view->cube, task, (Sink){take_rows, &listing}, error) &&
+           task_check_pages(task, error);
 }
 
 bool segments_print(Page *page, Error *error)

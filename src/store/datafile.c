@@ -2,11 +2,10 @@
 
 #include "base/file.h"
 #include "base/lock.h"
+#include "base/mapping.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -89,52 +88,6 @@ bool datafile_has_own_name(const char *name)
            g_str_has_prefix(name, "scratch-");
 }
 
-static _Thread_local volatile sig_atomic_t is_guarded;
-static struct sigaction earlier_bus_action;
-static uintptr_t page_bytes;
-
-/* Returning repeats the access: on a page of zeros, or else under the earlier action. */
-static void on_bus_error(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
-{
-    char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % page_bytes;
-    if (!is_guarded || mmap(page, page_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
-        sigaction(number, &earlier_bus_action, NULL);
-}
-
-static void install_handler(void)
-{
-    page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
-    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, &earlier_bus_action);
-}
-
-/* A thread that blocks the signal would die of it, whatever the handler. */
-static void catch_bus_errors(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, install_handler);
-    sigset_t bus;
-    sigemptyset(&bus);
-    sigaddset(&bus, SIGBUS);
-    pthread_sigmask(SIG_UNBLOCK, &bus, NULL);
-}
-
-void datafile_guard(void)
-{
-    static _Thread_local bool is_catching;
-    if (!is_catching) {
-        catch_bus_errors();
-        is_catching = true;
-    }
-    is_guarded = true;
-    atomic_signal_fence(memory_order_seq_cst);
-}
-
-void datafile_unguard(void)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    is_guarded = false;
-}
-
 static File *open_stored(const Folder *folder, const char *name, Error *error)
 {
     g_autofree char *path = g_build_filename(folder_path(folder), name, NULL);
@@ -166,7 +119,7 @@ static bool read_trailer(const File *file, const char *name, Trailer *trailer, u
 
 static DataFile *map_file(const File *file, const char *name, uint64_t body_bytes, DataFacts facts, Error *error)
 {
-
+    mapping_catch_faults();
     uint64_t file_bytes = body_bytes + sizeof(Trailer);
     const char *body = mmap(NULL, file_bytes, PROT_READ, MAP_SHARED, file->fd, 0);
     if (body == MAP_FAILED) {
@@ -212,13 +165,8 @@ void datafile_close(DataFile *file)
 
 const char *datafile_read(const DataFile *file, uint64_t offset, uint64_t bytes, uint64_t checksum, Error *error)
 {
-    datafile_guard();
-    bool is_sound = offset <= file->body_bytes && bytes <= file->body_bytes - offset &&
-                    checksum_of(file->body + offset, bytes) == checksum;
-    if (is_sound)
-        (void)*(const volatile char *)(file->body + offset + bytes + sizeof(Trailer) - 1);
-    datafile_unguard();
-    if (is_sound)
+    if (offset <= file->body_bytes && bytes <= file->body_bytes - offset &&
+        checksum_of(file->body + offset, bytes) == checksum)
         return file->body + offset;
     store_fail_damaged(file->path, "a block fails its checksum", error);
     return NULL;

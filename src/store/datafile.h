@@ -50,11 +50,6 @@ void datafile_read_ahead(const DataFile *file);
 /* A range of the body, if it exists and has this checksum. The 64 bytes after it are readable. */
 const char *datafile_read(const DataFile *file, uint64_t offset, uint64_t bytes, uint64_t checksum, Error *error);
 
-/* Between these two, a mapped page that was cut off its file or cannot be read holds zeros instead of ending the
- * process. So whatever is read there must then pass a checksum. */
-void datafile_guard(void);
-void datafile_unguard(void);
-
 /* Reads the whole file. */
 bool datafile_verify(const Folder *folder, const char *name, Task *task, Error *error);
 

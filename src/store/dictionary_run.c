@@ -109,9 +109,7 @@ void dictionary_run_prefetch_entry(const DictionaryRun *run, uint64_t code)
 
 void dictionary_run_prefetch_text(const DictionaryRun *run, uint64_t code)
 {
-    datafile_guard();
     uint32_t end = entries_of(run)[code - run->facts.dictionary.first_code].end;
-    datafile_unguard();
     __builtin_prefetch(run->body + MIN(end, run->facts.dictionary.text_bytes));
     __builtin_prefetch(run->body + MIN(end - MIN(end, 48), run->facts.dictionary.text_bytes));
 }
@@ -120,14 +118,12 @@ bool dictionary_run_decode(const DictionaryRun *run, uint64_t code, Slice *text,
 {
     uint64_t place = code - run->facts.dictionary.first_code;
     const Entry *entry = entries_of(run) + place;
-    datafile_guard();
     uint32_t start = place ? entry[-1].end : 0, end = entry->end;
     bool is_sound = start <= end && end <= run->facts.dictionary.text_bytes;
     if (is_sound) {
         *text = (Slice){run->body + start, end - start};
         is_sound = check_at(text_hash(*text), place) == entry->check;
     }
-    datafile_unguard();
     return is_sound || store_fail_damaged(run->path, "a text fails its checksum", error);
 }
 
@@ -161,9 +157,7 @@ bool dictionary_run_decode_close(const DictionaryRun *run, const int64_t *codes,
         return dictionary_run_decode(run, (uint64_t)*codes, texts, error);
     }
     uint32_t bounds[GROUP_TEXTS + 1];
-    datafile_guard();
     bool is_sound = verify_group(run, group, bounds);
-    datafile_unguard();
     size_t row = 0;
     for (uint64_t place; is_sound && row < count && (place = (uint64_t)codes[row] - first_code) < held; row++)
         texts[row] = (Slice){run->body + bounds[place], bounds[place + 1] - bounds[place]};
@@ -178,9 +172,7 @@ void dictionary_run_prefetch_bucket(const DictionaryRun *run, uint64_t hash)
 
 static bool read_bucket(const DictionaryRun *run, uint64_t place, Bucket *bucket, Error *error)
 {
-    datafile_guard();
     *bucket = buckets_of(run)[place];
-    datafile_unguard();
     return bucket->check == bucket_check(bucket, place) ||
            store_fail_damaged(run->path, "its hash table fails its checksum", error);
 }

@@ -200,7 +200,7 @@ static bool run_task(const Setup *setup, const char *round_path, size_t index, T
         return false;
     void *result = arena_zalloc(arena, step->result->bytes);
     Error outcome = {0};
-    if (step->run(&build, order, index, result, &outcome))
+    if (step->run(&build, order, index, result, &outcome) && task_check_pages(task, &outcome))
         outcome.code = ERROR_NONE;
     return save_message(arena_printf(arena, "%s.%zu", round_path, index), (Slice){(char *)&outcome, sizeof outcome},
                         step->result, result, error);

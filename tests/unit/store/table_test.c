@@ -222,3 +222,17 @@ TEST(a_file_cut_short_while_open_gives_an_error)
     ASSERT_FAILS(table_read_digits(table, 50, 0, &bounds, digits, &test_error), table_files(table)[0]);
     ck_assert_int_eq(test_error.code, ERROR_DAMAGED);
 }
+
+TEST(a_file_cut_short_after_its_checksum_passed_fails_the_task)
+{
+    TableWriter *writer = new_writer(1, (TableOptions){0});
+    Slice blob = slice_of("x");
+    ASSERT_OK(table_writer_add(writer, 0, &(Cells){.blobs = &blob}, 1, &test_error));
+    const Table *table = finish(writer);
+    ASSERT_OK(table_read_blobs(table, 0, 0, NULL, 1, test_arena, &blob, &test_error));
+    ck_assert_int_eq(blob.data[0], 'x');
+    ASSERT_OK(task_check_pages(test_task, &test_error));
+    ck_assert_int_eq(truncate(arena_printf(test_arena, "%s/%s", test_folder, table_files(table)[0]), 0), 0);
+    ck_assert_int_eq(*(const volatile char *)blob.data, 0);
+    ASSERT_FAILS(task_check_pages(test_task, &test_error), "cut short");
+}
