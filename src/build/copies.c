@@ -11,7 +11,7 @@ typedef struct {
     bool *is_read; /* for each entry */
     size_t *read;  /* the same as a list */
     size_t read_count;
-    OpeningIndex index;
+    OpeningIndex of_all, of_read; /* two files that were not read have been compared before */
     Cuts cuts;
 } Comparison;
 
@@ -39,8 +39,6 @@ static bool may_start(const Comparison *comparison, size_t copy_index, size_t or
 {
     const SourceState *copy = &comparison->sources->entries[copy_index];
     const SourceState *original = &comparison->sources->entries[original_index];
-    if (!comparison->is_read[copy_index] && !comparison->is_read[original_index])
-        return false;
     if (copy == original || !has_content(copy) || comparison->survey->findings[copy_index].fate == FATE_REMOVED)
         return false;
     bool is_whole = copy->whole.bytes == original->whole.bytes;
@@ -75,18 +73,22 @@ static bool find_copies_of(Comparison *comparison, size_t index, Arena *scratch,
 {
     const SourcesState *sources = comparison->sources;
     const SourceState *original = &sources->entries[index];
-    SourceState **copies;
-    size_t count = 0, found = opening_index_find(&comparison->index, opening_of(original), scratch, &copies);
-    for (size_t i = 0; i < found; i++) {
-        if (may_start(comparison, (size_t)(copies[i] - sources->entries), index))
-            copies[count++] = copies[i];
-    }
-    const Survey *survey = comparison->survey;
-    SourceMatch *matches;
-    if (!entries_match(&survey->source, survey->findings[index].file, scratch, copies, &count, &matches, error))
+    const Source *source = &comparison->survey->source;
+    const SourceFile *file = comparison->survey->findings[index].file;
+    const OpeningIndex *others = comparison->is_read[index] ? &comparison->of_all : &comparison->of_read;
+    Candidates found;
+    if (!opening_index_find(others, source, file, opening_of(original), scratch, &found, error))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        SourceState *copy = copies[i];
+    size_t kept = 0;
+    for (size_t i = 0; i < found.count; i++) {
+        if (may_start(comparison, (size_t)(found.entries[i] - sources->entries), index))
+            found.entries[kept++] = found.entries[i];
+    }
+    found.count = kept;
+    if (!candidates_match(source, file, scratch, &found, error))
+        return false;
+    for (size_t i = 0; i < found.count; i++) {
+        SourceState *copy = found.entries[i];
         if (original->is_partial) {
             error_set(error, ERROR_INVALID, "\"%s\" now contains \"%s\"", original->name, copy->name);
             return error_hint(error, "run build before refreshing a range");
@@ -110,9 +112,13 @@ bool copies_remove(Build *build, const Survey *survey, const Load *load, Error *
     }
     if (!task_parallel(build->task, comparison.read_count, hash_openings, &comparison, error))
         return false;
-    for (size_t i = 0; i < sources->entry_count; i++)
-        opening_index_add(&comparison.index, build->arena, &sources->entries[i]);
-    opening_index_sort(&comparison.index);
+    for (size_t i = 0; i < sources->entry_count; i++) {
+        opening_index_add(&comparison.of_all, build->arena, &sources->entries[i]);
+        if (comparison.is_read[i])
+            opening_index_add(&comparison.of_read, build->arena, &sources->entries[i]);
+    }
+    opening_index_sort(&comparison.of_all);
+    opening_index_sort(&comparison.of_read);
     g_autoptr(Arena) scratch = arena_new(build->task);
     for (size_t i = 0; i < sources->entry_count; i++) {
         if (!survey->findings[i].file || !has_content(&sources->entries[i]))

@@ -6,20 +6,35 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-bool opening_read(const Source *source, const SourceFile *file, Opening *opening, Error *error)
+/* With more entries than this under one key, as where a title stands above the header, reading a file's head is
+ * cheaper than trying each. */
+enum { CROWD_MIN = 16 };
+
+typedef struct {
+    char bytes[PREFIX_BLOCK_BYTES];
+    size_t length;
+} Head;
+
+static bool read_head(const Source *source, const SourceFile *file, Head *head, Error *error)
 {
     g_autoptr(Content) content = content_open(source, file, error);
-    char head[PREFIX_BLOCK_BYTES];
-    size_t length = 0;
-    if (!content || !content_read(content, head, sizeof head, &length, error))
-        return error_place(error, file->name, 0);
-    const char *at = head;
+    head->length = 0;
+    return (content && content_read(content, head->bytes, sizeof head->bytes, &head->length, error)) ||
+           error_place(error, file->name, 0);
+}
+
+bool opening_read(const Source *source, const SourceFile *file, Opening *opening, Error *error)
+{
+    Head head;
+    if (!read_head(source, file, &head, error))
+        return false;
+    const char *at = head.bytes;
     for (size_t i = 0; i < G_N_ELEMENTS(opening->lines); i++) {
-        const char *end = memchr(at, '\n', (size_t)(head + length - at));
+        const char *end = memchr(at, '\n', (size_t)(head.bytes + head.length - at));
         opening->lines[i] = end ? XXH3_64bits(at, (size_t)(end - at)) : 0;
         at = end ? end + 1 : at;
     }
-    opening->head_hash = prefix_head_hash(prefix_seed(file), head, length);
+    opening->head_hash = prefix_head_hash(prefix_seed(file), head.bytes, head.length);
     return true;
 }
 
@@ -38,13 +53,20 @@ void opening_index_add(OpeningIndex *index, Arena *arena, SourceState *entry)
 {
     bool is_short = entry->whole.bytes < PREFIX_BLOCK_BYTES;
     uint64_t key = is_short ? key_of_lines(entry->openings[0], entry->openings[1]) : entry->whole.head_hash;
-    ARENA_PUSH(arena, index->items, index->count, (IndexedEntry){key, entry});
+    IndexedEntry item = {key, MIN(entry->whole.bytes, PREFIX_BLOCK_BYTES), entry->whole.head_hash, entry};
+    ARENA_PUSH(arena, index->items, index->count, item);
 }
 
 static int compare_items(const void *left, const void *right)
 {
     const IndexedEntry *a = left, *b = right;
-    return a->key != b->key ? (a->key < b->key ? -1 : 1) : (a->entry > b->entry) - (a->entry < b->entry);
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
+    if (a->head_bytes != b->head_bytes)
+        return a->head_bytes < b->head_bytes ? -1 : 1;
+    if (a->head_hash != b->head_hash)
+        return a->head_hash < b->head_hash ? -1 : 1;
+    return ((uintptr_t)a->entry > (uintptr_t)b->entry) - ((uintptr_t)a->entry < (uintptr_t)b->entry);
 }
 
 void opening_index_sort(OpeningIndex *index)
@@ -53,12 +75,13 @@ void opening_index_sort(OpeningIndex *index)
         qsort(index->items, index->count, sizeof *index->items, compare_items);
 }
 
-static size_t first_with_key(const OpeningIndex *index, uint64_t key)
+/* The first item of `items` that is not before `sought`. */
+static size_t seek(OpeningIndex items, IndexedEntry sought)
 {
     size_t first = 0;
-    for (size_t end = index->count; first < end;) {
+    for (size_t end = items.count; first < end;) {
         size_t middle = first + (end - first) / 2;
-        if (index->items[middle].key < key)
+        if (compare_items(&items.items[middle], &sought) < 0)
             first = middle + 1;
         else
             end = middle;
@@ -66,37 +89,63 @@ static size_t first_with_key(const OpeningIndex *index, uint64_t key)
     return first;
 }
 
-size_t opening_index_find(const OpeningIndex *index, Opening opening, Arena *arena, SourceState ***entries)
+static OpeningIndex with_key(const OpeningIndex *index, uint64_t key)
+{
+    size_t first = seek(*index, (IndexedEntry){.key = key});
+    size_t end = seek(*index, (IndexedEntry){.key = key, .head_bytes = UINT64_MAX});
+    return (OpeningIndex){first < end ? index->items + first : NULL, end - first};
+}
+
+/* One search for each length in the crowd. */
+static void pick_from_crowd(OpeningIndex crowd, const Head *head, uint64_t seed, Arena *arena, Candidates *found)
+{
+    for (size_t i = 0; i < crowd.count && crowd.items[i].head_bytes <= head->length;) {
+        IndexedEntry sought = {.key = crowd.items[i].key, .head_bytes = crowd.items[i].head_bytes};
+        sought.head_hash = prefix_head_hash(seed, head->bytes, sought.head_bytes);
+        for (i = seek(crowd, sought); i < crowd.count && crowd.items[i].head_hash == sought.head_hash; i++)
+            ARENA_PUSH(arena, found->entries, found->count, crowd.items[i].entry);
+        i = seek(crowd, (IndexedEntry){.key = sought.key, .head_bytes = sought.head_bytes + 1});
+    }
+}
+
+bool opening_index_find(const OpeningIndex *index, const Source *source, const SourceFile *file, Opening opening,
+                        Arena *arena, Candidates *found, Error *error)
 {
     uint64_t keys[] = {key_of_lines(0, 0), key_of_lines(opening.lines[0], 0),
                        key_of_lines(opening.lines[0], opening.lines[1]), opening.head_hash};
-    size_t count = 0;
-    *entries = NULL;
+    *found = (Candidates){0};
     for (size_t k = 0; k < G_N_ELEMENTS(keys); k++) {
         if (k && keys[k] == keys[k - 1])
             continue;
-        for (size_t i = first_with_key(index, keys[k]); i < index->count && index->items[i].key == keys[k]; i++)
-            ARENA_PUSH(arena, *entries, count, index->items[i].entry);
-    }
-    return count;
-}
-
-bool entries_match(const Source *source, const SourceFile *file, Arena *arena, SourceState **entries, size_t *count,
-                   SourceMatch **matches, Error *error)
-{
-    SourcePrefix *prefixes = ARENA_ARRAY(arena, SourcePrefix, *count);
-    *matches = ARENA_NEW(arena, SourceMatch, *count);
-    for (size_t i = 0; i < *count; i++)
-        prefixes[i] = prefix_load(entries[i]->whole);
-    if (!source_match(source, file, prefixes, *count, *matches, error))
-        return false;
-    size_t kept = 0;
-    for (size_t i = 0; i < *count; i++) {
-        if ((*matches)[i].is_prefix) {
-            entries[kept] = entries[i];
-            (*matches)[kept++] = (*matches)[i];
+        OpeningIndex alike = with_key(index, keys[k]);
+        Head head;
+        if (alike.count < CROWD_MIN) {
+            for (size_t i = 0; i < alike.count; i++)
+                ARENA_PUSH(arena, found->entries, found->count, alike.items[i].entry);
+        } else if (read_head(source, file, &head, error)) {
+            pick_from_crowd(alike, &head, prefix_seed(file), arena, found);
+        } else {
+            return false;
         }
     }
-    *count = kept;
+    return true;
+}
+
+bool candidates_match(const Source *source, const SourceFile *file, Arena *arena, Candidates *found, Error *error)
+{
+    SourcePrefix *prefixes = ARENA_ARRAY(arena, SourcePrefix, found->count);
+    found->matches = ARENA_NEW(arena, SourceMatch, found->count);
+    for (size_t i = 0; i < found->count; i++)
+        prefixes[i] = prefix_load(found->entries[i]->whole);
+    if (!source_match(source, file, prefixes, found->count, found->matches, error))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        if (found->matches[i].is_prefix) {
+            found->entries[kept] = found->entries[i];
+            found->matches[kept++] = found->matches[i];
+        }
+    }
+    found->count = kept;
     return true;
 }

@@ -13,7 +13,7 @@ bool opening_read(const Source *source, const SourceFile *file, Opening *opening
 Opening opening_of(const SourceState *entry);
 
 typedef struct {
-    uint64_t key;
+    uint64_t key, head_bytes, head_hash;
     SourceState *entry;
 } IndexedEntry;
 
@@ -25,9 +25,16 @@ typedef struct {
 
 void opening_index_add(OpeningIndex *index, Arena *arena, SourceState *entry);
 void opening_index_sort(OpeningIndex *index);
-/* Every entry whose content is the start of content with this opening, and few others. Returns how many. */
-size_t opening_index_find(const OpeningIndex *index, Opening opening, Arena *arena, SourceState ***entries);
 
-/* Keeps in `entries` those whose content the file starts with. `*matches` then has an item for each. */
-bool entries_match(const Source *source, const SourceFile *file, Arena *arena, SourceState **entries, size_t *count,
-                   SourceMatch **matches, Error *error);
+typedef struct {
+    SourceState **entries;
+    SourceMatch *matches; /* one for each, after candidates_match */
+    size_t count;
+} Candidates;
+
+/* Every entry whose content is the start of the file, which has this opening, and few others. */
+bool opening_index_find(const OpeningIndex *index, const Source *source, const SourceFile *file, Opening opening,
+                        Arena *arena, Candidates *found, Error *error);
+
+/* Keeps those whose content the file starts with. */
+bool candidates_match(const Source *source, const SourceFile *file, Arena *arena, Candidates *found, Error *error);

@@ -173,14 +173,13 @@ static bool match_file(void *context, size_t index, unsigned worker G_GNUC_UNUSE
     if (!opening_read(source, file, &opening, error))
         return false;
     g_autoptr(Arena) arena = arena_new(source->task);
-    SourceState **entries;
-    SourceMatch *matches;
-    size_t count = opening_index_find(&search->sought, opening, arena, &entries);
-    if (!entries_match(source, file, arena, entries, &count, &matches, error))
+    Candidates found;
+    if (!opening_index_find(&search->sought, source, file, opening, arena, &found, error) ||
+        !candidates_match(source, file, arena, &found, error))
         return false;
     LOCK_SCOPE(&search->mutex);
-    for (size_t i = 0; i < count; i++) {
-        Hit hit = {file, entries[i], matches[i].is_whole};
+    for (size_t i = 0; i < found.count; i++) {
+        Hit hit = {file, found.entries[i], found.matches[i].is_whole};
         if (may_be(search, hit))
             ARENA_PUSH(search->build->arena, search->hits, search->hit_count, hit);
     }

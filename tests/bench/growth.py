@@ -31,7 +31,7 @@ class Meter:
     """Notes for each step the daemon's CPU seconds, and the most memory of its own that it had."""
 
     def __init__(self, store):
-        self.store, self.costs = store, {}
+        self.store, self.costs, self.title = store, {}, ""
 
     def step(self, name, work):
         samples, done = [], threading.Event()
@@ -58,7 +58,7 @@ class Meter:
 
     def add_file(self, name, blocks):
         with (self.store.path / f"facts/{name}.csv").open("w") as file:
-            file.write("t,shop,user,price\n")
+            file.write(f"{self.title}t,shop,user,price\n")
             file.writelines(blocks)
 
     def add_hour(self, hour):
@@ -108,6 +108,11 @@ def files(meter, count):
         meter.build("half replaced", cube)
 
 
+def titled(meter, count):
+    meter.title = "Hourly report\n"
+    files(meter, count)
+
+
 def builds(meter, count):
     def add_and_build(cube, hours):
         for hour in hours:
@@ -137,7 +142,7 @@ def cubes(meter, count):
         meter.read("metrics.txt", cube / "../../metrics.txt")
 
 
-USUAL_COUNTS = {rows: 2_000_000, values: 500_000, files: 5000, builds: 100, cubes: 100}
+USUAL_COUNTS = {rows: 2_000_000, values: 500_000, files: 5000, titled: 5000, builds: 100, cubes: 100}
 KINDS = {kind.__name__: kind for kind in USUAL_COUNTS}
 
 
