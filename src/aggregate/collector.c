@@ -56,20 +56,24 @@ static size_t slots_bytes(const Plan *plan)
     return plan->keys.slot_count * plan->tally_words * sizeof(Word);
 }
 
+/* Its rows are few beside the keys that they may have, so sorting them costs less than the fresh memory of a table. */
+static bool is_increment(const Plan *plan)
+{
+    return plan->grouping->writer && !plan->operands->relation->is_rollup &&
+           plan->operands->row_count <= INCREMENT_ROWS_MAX && plan->keys.slot_count > plan->operands->row_count;
+}
+
+static bool suits_list(const Plan *plan)
+{
+    return plan->rows_seldom_meet || is_increment(plan);
+}
+
 static bool suits_slots(const Plan *plan, unsigned workers)
 {
     uint64_t rows = plan->operands->row_count;
     uint64_t worthwhile =
-        plan->rows_seldom_meet ? rows / workers : MIN(rows * SLOTS_A_ROW / workers, MAX(rows, SPARSE_SLOTS_MAX));
+        suits_list(plan) ? rows / workers : MIN(rows * SLOTS_A_ROW / workers, MAX(rows, SPARSE_SLOTS_MAX));
     return plan->keys.slot_count && plan->keys.slot_count <= worthwhile + SLOTS_ALWAYS;
-}
-
-/* An increment's rows are few beside the keys that they may have, and sorting them costs less than growing a table. */
-static bool suits_list(const Plan *plan)
-{
-    uint64_t rows = plan->operands->row_count;
-    bool is_increment = plan->grouping->writer && !plan->operands->relation->is_rollup && rows <= INCREMENT_ROWS_MAX;
-    return plan->rows_seldom_meet || (is_increment && plan->keys.slot_count > rows);
 }
 
 size_t collector_wanted_bytes(const Plan *plan, unsigned workers)

@@ -1,7 +1,14 @@
-/* A radix sort from the highest bit in which keys differ, so that its cost follows the rows, not the key's width. */
+/* A radix sort from the highest bit in which keys differ, so that its cost follows the rows, not the key's width.
+ * Once the items fit the cache and few digits are left, it goes from the lowest, which takes no branches. */
 #include "aggregate/words.h"
 
-enum { INSERTION_ITEMS_MAX = 24, RADIX_BITS_MAX = 11, UNCHECKED_ITEMS_MAX = 1 << 14 };
+enum {
+    INSERTION_ITEMS_MAX = 24,
+    RADIX_BITS_MAX = 11,
+    UNCHECKED_ITEMS_MAX = 1 << 14,
+    CACHED_ITEMS_MAX = 1 << 17,
+    LOW_DIGITS_MAX = 4,
+};
 
 typedef struct __attribute__((packed, aligned(4))) {
     Word key; /* the word that is being sorted on */
@@ -59,6 +66,34 @@ static Word differing_bits(const Sorting *sorting, Item *items, size_t count, si
     }
 }
 
+/* A stable pass over one digit. `ends` gets where each bucket ends. */
+static void distribute(const Item *restrict from, Item *restrict to, size_t count, int shift, int bits,
+                       uint32_t *restrict ends)
+{
+    size_t mask = ((size_t)1 << bits) - 1;
+    memset(ends, 0, (mask + 1) * sizeof *ends);
+    for (size_t i = 0; i < count; i++)
+        ends[from[i].key >> shift & mask]++;
+    for (uint32_t bucket = 0, start = 0; bucket <= mask; bucket++) {
+        uint32_t size = ends[bucket];
+        ends[bucket] = start;
+        start += size;
+    }
+    for (size_t i = 0; i < count; i++)
+        to[ends[from[i].key >> shift & mask]++] = from[i];
+}
+
+static void sort_from_lowest(Item *items, Item *spare, size_t count, int low, int span, int digits, bool moves)
+{
+    uint32_t ends[1 << RADIX_BITS_MAX];
+    Item *sides[] = {items, spare};
+    int bits = (span + digits - 1) / digits;
+    for (int digit = 0; digit < digits; digit++)
+        distribute(sides[digit % 2], sides[!(digit % 2)], count, low + digit * bits, bits, ends);
+    if (digits % 2 != moves)
+        memcpy(sides[moves], sides[!moves], count * sizeof *items);
+}
+
 /* Leaves the result in `items`, or in `spare` if `moves`. */
 static bool radix_sort(const Sorting *sorting, Item *items, Item *spare, size_t count, size_t word, bool moves,
                        Error *error)
@@ -72,24 +107,16 @@ static bool radix_sort(const Sorting *sorting, Item *items, Item *spare, size_t 
         return true;
     }
     int top = 64 - __builtin_clzll(differing), span = top - __builtin_ctzll(differing);
-    int bits = MIN(MIN(span, RADIX_BITS_MAX), (int)g_bit_storage(count)), shift = top - bits;
-    size_t bucket_count = (size_t)1 << bits, mask = bucket_count - 1;
-    uint32_t ends[bucket_count];
-    memset(ends, 0, sizeof ends);
-    for (size_t i = 0; i < count; i++)
-        ends[items[i].key >> shift & mask]++;
-    for (uint32_t bucket = 0, start = 0; bucket < bucket_count; bucket++) {
-        uint32_t size = ends[bucket];
-        ends[bucket] = start;
-        start += size;
+    int bits = MIN(MIN(span, RADIX_BITS_MAX), (int)g_bit_storage(count)), digits = (span + bits - 1) / bits;
+    bool is_last_word = word + 1 == sorting->shape.key_words;
+    if (is_last_word && (digits == 1 || (digits <= LOW_DIGITS_MAX && count <= CACHED_ITEMS_MAX))) {
+        sort_from_lowest(items, spare, count, top - span, span, digits, moves);
+        return true;
     }
-    for (size_t i = 0; i < count; i++)
-        spare[ends[items[i].key >> shift & mask]++] = items[i];
-
-    bool is_done = bits == span && word + 1 == sorting->shape.key_words;
-    if (is_done && !moves)
-        memcpy(items, spare, count * sizeof *items);
-    for (size_t bucket = 0, start = 0; !is_done && bucket < bucket_count; start = ends[bucket++]) {
+    size_t bucket_count = (size_t)1 << bits;
+    uint32_t ends[bucket_count];
+    distribute(items, spare, count, top - bits, bits, ends);
+    for (size_t bucket = 0, start = 0; bucket < bucket_count; start = ends[bucket++]) {
         size_t size = ends[bucket] - start;
         if (size == 1 && !moves)
             items[start] = spare[start];
