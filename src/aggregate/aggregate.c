@@ -8,7 +8,13 @@
 /* With no limit on memory, a scan still stops growing here and spills. */
 #define SCAN_BYTES_MAX ((size_t)16 << 30)
 
-enum { STEP_BLOCKS_MAX = 16, STEPS_A_WORKER = 16 };
+enum {
+    STEP_BLOCKS_MAX = 16,
+    STEPS_A_WORKER = 16,
+    /* Past this, reading the rows again costs less than more fresh memory: the next round reuses this one's. */
+    REREAD_BYTES_A_ROW = 384,
+    ROUND_BYTES_MIN = 16 << 20,
+};
 
 /* One reading of the route, for as many plans as fit in memory together. */
 typedef struct {
@@ -64,10 +70,11 @@ static Round start_round(const Pass *pass, Plan *plans, size_t count, Arena *are
 {
     Round round = {.pass = pass, .plans = plans, .workers = count_workers(pass, plans, count)};
     size_t memory_bytes = MIN(budget_free_bytes(task_budget(pass->operands.task)) / 4 * 3, SCAN_BYTES_MAX);
+    size_t worthwhile_bytes = MIN(memory_bytes, MAX(pass->route.row_count * REREAD_BYTES_A_ROW, ROUND_BYTES_MIN));
     size_t *wanted_bytes = ARENA_ARRAY(arena, size_t, count), taken_bytes = 0;
     for (; round.plan_count < count; round.plan_count++) {
         size_t bytes = MIN(collector_wanted_bytes(&plans[round.plan_count], round.workers), memory_bytes);
-        if (round.plan_count && taken_bytes + bytes > memory_bytes)
+        if (round.plan_count && taken_bytes + bytes > worthwhile_bytes)
             break;
         taken_bytes += wanted_bytes[round.plan_count] = bytes;
     }

@@ -10,6 +10,7 @@ enum {
     SMALL_RUN_ROWS = 32768,
     SMALL_RUN_BYTES = 4 << 20,
     SMALL_ADDITION_ROWS = 1 << 17, /* larger ones are rare, so their runs can wait until the cube is quiet */
+    WAITING_RUNS_MAX = 5,          /* unless the bucket has more than these */
     STATE_BYTES_A_ROW = 32,        /* merging so many bytes of bitmaps takes as long as merging a row */
     /* Subtracting may read all the older sets, which streamed rows cannot always wait for. */
     HURRIED_SET_BYTES_MAX = 512 << 20,
@@ -69,13 +70,16 @@ static size_t first_run_to_merge(const Stage *stage, const Shape *shape, uint64_
     size_t first = shape->run_count;
     Relation added = added_rows(stage);
     bool merges_small = added.run_count > 0 && relation_row_count(&added) <= SMALL_ADDITION_ROWS;
+    bool may_wait = relation_row_count(&added) > SMALL_ADDITION_ROWS &&
+                    runs_before(stage, shape, bucket, shape->run_count).run_count <= WAITING_RUNS_MAX;
     uint64_t newer_rows = 0, work_rows = 0;
     for (size_t i = shape->run_count; i-- > 0;) {
         const RunState *run = &shape->runs[i];
         if (run->bucket != bucket)
             continue;
         bool is_small = run->rows <= SMALL_RUN_ROWS && run->bytes <= SMALL_RUN_BYTES;
-        bool is_due = job->merge || (merges_small && is_small) || run->source_rows <= MERGE_RATIO * newer_rows;
+        bool is_due =
+            job->merge || (merges_small && is_small) || (!may_wait && run->source_rows <= MERGE_RATIO * newer_rows);
         work_rows += MAX(run->rows, run->bytes / STATE_BYTES_A_ROW);
         if (first < shape->run_count && (!is_due || job->defers(job->context, work_rows)))
             break;
