@@ -111,14 +111,17 @@ static bool run_round(const Pass *pass, Plan *plans, size_t count, Progress *pro
     return true;
 }
 
-static void share_key_parts(Operands *operands, const Plan *plans, size_t plan_count)
+static bool share_sources(Operands *operands, const Grouping *groupings, size_t count, Error *error)
 {
-    KeyPart **parts = NULL;
-    size_t count = 0;
-    for (const Plan *plan = plans; plan < plans + plan_count; plan++)
-        for (size_t i = 0; i < plan->keys.part_count; i++)
-            ARENA_PUSH(operands->arena, parts, count, &plan->keys.parts[i]);
-    key_parts_share(operands, parts, count);
+    const Expr **keys = NULL;
+    size_t key_count = 0;
+    for (const Grouping *grouping = groupings; grouping < groupings + count; grouping++)
+        for (size_t i = 0; i < grouping->key_count; i++)
+            ARENA_PUSH(operands->arena, keys, key_count, grouping->keys[i]);
+    if (!operands_check(operands, keys, key_count, error))
+        return false;
+    keys_share_sources(operands, keys, key_count, count);
+    return true;
 }
 
 static bool run_remaining(Scan *scan, Grouping *groupings, size_t count, Progress *progress, Error *error)
@@ -127,13 +130,12 @@ static bool run_remaining(Scan *scan, Grouping *groupings, size_t count, Progres
     Pass pass;
     Plan *plans = ARENA_ARRAY(arena, Plan, count);
     size_t first = progress->done_count;
-    if (!pass_start(&pass, scan, arena, error))
+    if (!pass_start(&pass, scan, arena, error) ||
+        (count > 1 && !share_sources(&pass.operands, groupings, count, error)))
         return false;
     for (size_t i = first; i < count; i++)
         if (!plan_make(&pass.operands, scan, &pass.filter, &groupings[i], progress->is_wide, &plans[i], error))
             return false;
-    if (count > 1)
-        share_key_parts(&pass.operands, plans + first, count - first);
     if (count == 1 && !top_narrow_groups(&pass, plans, error))
         return false;
     while (progress->done_count < count)

@@ -43,17 +43,21 @@ Frame *frame_select(Frame *frame, const uint8_t *mask)
     return some;
 }
 
+static bool codes_by_digits(Frame *frame, const Operand *operand, Codes *codes)
+{
+    const uint32_t *digits = frame_digits(frame, operand);
+    if (digits)
+        *codes = codes_from_digits(frame->scratch, digits, frame->count, &operand->bounds);
+    return digits != NULL;
+}
+
 static bool stored_codes(Frame *frame, const Operand *operand, Codes *codes)
 {
     if (!frame->whole)
         return codes_read(frame->table, frame->block, operand->column, frame->scratch, codes, frame->error);
     /* Digits are half as wide, so the rows that are left out cost half as much. */
-    if (operand_has_digits(operand)) {
-        const uint32_t *digits = frame_digits(frame, operand);
-        if (digits)
-            *codes = codes_from_digits(frame->scratch, digits, frame->count, &operand->bounds);
-        return digits != NULL;
-    }
+    if (operand_has_digits(operand))
+        return codes_by_digits(frame, operand, codes);
     const Codes *all = frame_codes(frame->whole, operand);
     if (all)
         *codes = codes_gather(frame->scratch, *all, frame->rows, frame->count);
@@ -131,7 +135,7 @@ const Codes *frame_codes(Frame *frame, const Operand *operand)
 {
     static bool (*const makers[])(Frame *, const Operand *, Codes *) = {
         [OPERAND_STORED] = stored_codes,     [OPERAND_ROW] = row_codes,       [OPERAND_ATTRIBUTE] = attribute_codes,
-        [OPERAND_COMPUTED] = computed_codes, [OPERAND_MAPPED] = mapped_codes,
+        [OPERAND_COMPUTED] = computed_codes, [OPERAND_MAPPED] = mapped_codes, [OPERAND_CLASS] = codes_by_digits,
     };
     Codes *known = &frame->codes[operand->id], made;
     if (known->values)

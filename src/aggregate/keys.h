@@ -40,8 +40,8 @@ typedef struct {
 /* Texts are ranked, so that keys sort by value, if their dictionaries have no more than `ranked_texts_max`. */
 void keys_plan(Operands *operands, const Expr *const *exprs, size_t count, size_t ranked_texts_max, Keys *keys);
 
-/* Where parts of several groupings have one large source, lets a row look it up once for all of them. */
-void key_parts_share(Operands *operands, KeyPart *const *parts, size_t count);
+/* Before the keys of several groupings are planned, given all of them: spares each the work on large lookups. */
+void keys_share_sources(Operands *operands, const Expr *const *exprs, size_t count, size_t grouping_count);
 
 /* `word_count` words for each row; NULL after an error. */
 const Word *keys_pack(const Keys *keys, Frame *frame);
@@ -54,6 +54,7 @@ void keys_of_slots(const Keys *keys, const uint32_t *slots, size_t count, Word *
 void keys_unpack(const Keys *keys, const Word *rows, size_t row_words, Frame *frame);
 
 /* These serve the planning. `words` has `word_count` for each row, and the key's bits are clear. */
+Operand *key_source(const Operands *operands, Operand *key);
 Word *keys_blank(const Keys *keys, Frame *frame);
 bool key_pack(const Key *key, Frame *frame, Word *words, size_t word_count);
 bool key_part_tabulate(const Operands *operands, const Keys *keys, const bool *members, KeyPart *part);

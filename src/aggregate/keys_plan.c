@@ -66,11 +66,12 @@ static bool is_determined(const Keys *keys, size_t index)
     return false;
 }
 
-static Operand *farthest_small_ancestor(const Operands *operands, Operand *operand)
+/* Its farthest small ancestor, short of what a class stands for. */
+Operand *key_source(const Operands *operands, Operand *key)
 {
-    for (Operand *next; (next = operand_small_ancestor(operands, operand));)
-        operand = next;
-    return operand;
+    for (Operand *next; key->kind != OPERAND_CLASS && (next = operand_small_ancestor(operands, key));)
+        key = next;
+    return key;
 }
 
 /* Marks the keys from `first` on that share its source. False if there is nothing to gain by a table. */
@@ -89,7 +90,7 @@ static void plan_parts(Operands *operands, Keys *keys)
     Operand **sources = ARENA_NEW(operands->arena, Operand *, keys->count);
     bool *members = ARENA_ARRAY(operands->arena, bool, keys->count);
     for (size_t i = 0; i < keys->count; i++)
-        sources[i] = keys->keys[i].is_deferred ? NULL : farthest_small_ancestor(operands, keys->keys[i].operand);
+        sources[i] = keys->keys[i].is_deferred ? NULL : key_source(operands, keys->keys[i].operand);
     keys->parts = ARENA_ARRAY(operands->arena, KeyPart, keys->count);
     for (size_t i = 0; i < keys->count; i++) {
         if (!sources[i])

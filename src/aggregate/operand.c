@@ -65,6 +65,13 @@ Operand *operand_of_classes(Operands *operands, Operand *parent, const uint16_t 
     return operand;
 }
 
+void operand_remap(Operand *operand, Operand *parent, Codes map)
+{
+    operand->kind = OPERAND_MAPPED;
+    operand->parent = parent;
+    operand->map = (Codes){map.values, operand->bounds.has_nulls ? map.nulls : NULL};
+}
+
 bool operand_determines(const Operand *ancestor, const Operand *operand)
 {
     while (operand && operand != ancestor)
@@ -197,11 +204,8 @@ static void try_to_map(Operands *operands, Operand *operand)
     operand_encode(operands, operand);
     if (!frames_of_digits(operands, source, (DigitVisitor){fill_map, operand, true}, &ignored))
         return;
-    operand->kind = OPERAND_MAPPED;
-    operand->parent = source;
     set_bounds(operand, codes_bounds(operand->map, count));
-    if (!operand->bounds.has_nulls)
-        operand->map.nulls = NULL;
+    operand_remap(operand, source, operand->map);
 }
 
 typedef struct {

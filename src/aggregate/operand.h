@@ -60,6 +60,8 @@ Operand *operand_of_field(Operands *operands, uint32_t field);
 Operand *operand_of_column(Operands *operands, size_t column, Type type);
 
 Operand *operand_of_classes(Operands *operands, Operand *parent, const uint16_t *classes, size_t class_count);
+/* From now on the operand is read from `map`, which has its code for each digit of `parent`. */
+void operand_remap(Operand *operand, Operand *parent, Codes map);
 
 /* Sorting a dictionary that nothing else needs sorted pays if a scan reads this many rows for each text. */
 enum { ROWS_A_RANKED_TEXT = 16 };

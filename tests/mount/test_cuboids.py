@@ -3,6 +3,7 @@
 import csv
 import random
 import re
+from collections import Counter
 
 from harness import MountTest, wait_until
 
@@ -281,3 +282,26 @@ class Planned(CuboidTest):
         self.assertEqual(len(self.cuboids()), 8)
         self.assertEqual((self.cube / "query/by/d199.csv").read_text(), expected)
         self.assertEqual((self.cube / "query/d0/0..2/by/d199.csv").read_text(), expected)
+
+    def test_cuboids_that_share_a_large_lookup(self):
+        goods = {i: (f"brand {i % 300}" if i % 11 else "", i % 7 if i % 13 else "") for i in range(0, 40_000, 2)}
+        self.box.write("goods.csv", "id,brand,weight\n" + "".join(f"{i},{b},{w}\n" for i, (b, w) in goods.items()))
+        rows = [self.random.choice(["", *self.random.sample(range(41_000), 9)]) for _ in range(15_000)]
+        self.box.write("sales.csv", "good,v\n" + "".join(f"{good},1\n" for good in rows))
+        keys = {"brands": "brand", "both": "weight, heavy, brand", "heavy": "heavy, weight", "goods": "brand, good"}
+        self.start(
+            "[source]\npath = sales.csv\n[lookup goods]\npath = goods.csv\non = good = id\n[measures]\nv = sum(v)\n"
+            "[dimensions]\ngood\nbrand\nweight\nheavy = weight / 4 >= 1\n"
+            + "".join(f"[cuboid {name}]\ndimensions = {listed}\n" for name, listed in keys.items()),
+            "build.algorithm = inmem\n",
+        )
+        facts = [dict(zip(["good", "brand", "weight"], [good, *goods.get(good, ("", ""))], strict=True)) for good in rows]
+        for fact in facts:
+            fact["heavy"] = fact["weight"] != "" and str(fact["weight"] >= 4).lower() or ""
+        for name, listed in keys.items():
+            columns = listed.split(", ")
+            path = self.cube / "query/by" / ",".join(columns)
+            self.assertRegex(path.with_suffix(".explain").read_text(), f"cuboid.* {name}")
+            _, *lines = csv.reader(path.with_suffix(".csv").read_text().splitlines())
+            expected = Counter(tuple(str(fact[column]) for column in columns) for fact in facts)
+            self.assertEqual({tuple(line[:-1]): int(line[-1]) for line in lines}, expected)
