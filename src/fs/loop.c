@@ -19,6 +19,7 @@ enum {
     STACK_BYTES = 8 << 20,
     BUFFER_BYTES = LOOP_WRITE_BYTES + 4096,
     WARM_HEAP_BYTES = 3 << 19,
+    WARM_HEAPS_MAX = 3, /* after a slow request, another thread is the receiver */
     HIGH_DESCRIPTOR = 128,
     WATCHDOG_PERIOD_US = 1000,
 };
@@ -30,8 +31,8 @@ struct Loop {
     int stop_fd;
     atomic_bool stopping;
     atomic_bool has_receiver;
-    atomic_bool has_warm_heap; /* only the first thread gets one */
-    atomic_bool saw_request;   /* since the watchdog's last round */
+    atomic_uint started_threads;
+    atomic_bool saw_request; /* since the watchdog's last round */
     Chore *watchdog;
     sem_t summons;
     pthread_mutex_t lock; /* guards what follows */
@@ -127,7 +128,7 @@ static void *serve(void *argument)
     Loop *loop = argument;
     pthread_setname_np(pthread_self(), "fuse");
     g_autofree void *buffer = g_malloc(BUFFER_BYTES);
-    if (!atomic_exchange(&loop->has_warm_heap, true))
+    if (loop->started_threads++ < WARM_HEAPS_MAX)
         warm_heap();
     while (!loop->stopping) {
         serve_while_needed(loop, &(struct fuse_buf){.mem = buffer});
