@@ -19,9 +19,9 @@ typedef struct {
     bool read_only; /* answers queries, and refuses jobs and edits with EROFS */
     /* Called by the `shutdown` verb. It must not block: have another thread call cuboidfs_shutdown. */
     void (*on_shutdown)(void *context);
-    /* Called on a thread that is about to compute a result, or to start a job or any other work. */
-    void (*on_work)(void *context);
     void *context;
+    /* Called on a thread that is about to start others or to share work with them. It holds for the whole process. */
+    void (*before_threads)(void);
 } CuboidfsOptions;
 
 CuboidfsStore *cuboidfs_open(const char *path, const CuboidfsOptions *options, CuboidfsError *error);

@@ -1,6 +1,7 @@
 /* The helper threads behind task_parallel. They start when first needed and sleep when there is no work.
  * Background tasks have a pool of their own, because a thread cannot take back the priority that it gave up. */
 #include "base/task.h"
+#include "base/thread.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -103,6 +104,7 @@ static void start_helpers(Pool *pool, unsigned count)
 
 static void offer(Pool *pool, Loop *loop)
 {
+    thread_call_hook();
     pthread_mutex_lock(&pool->lock);
     start_helpers(pool, loop->worker_limit - 1);
     loop->next = pool->loops;

@@ -6,6 +6,20 @@
 
 enum { THREAD_STACK_BYTES = 8 << 20 };
 
+static void (*_Atomic current_hook)(void);
+
+void thread_set_hook(void (*hook)(void))
+{
+    current_hook = hook;
+}
+
+void thread_call_hook(void)
+{
+    void (*hook)(void) = current_hook;
+    if (hook)
+        hook();
+}
+
 void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_us)
 {
     struct timespec until = {until_us / SECOND_US, until_us % SECOND_US * 1000};
@@ -14,6 +28,7 @@ void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, Error *error)
 {
+    thread_call_hook();
     pthread_t detached;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

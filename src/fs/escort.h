@@ -4,8 +4,8 @@
  *
  * 1. One thread stays on that caller's processor, under SCHED_IDLE. The kernel takes a processor with only such threads
  *    for idle, so it wakes the caller there and not elsewhere.
- * 2. The thread leaves before it does work that may be long or start threads, which would inherit all this.
- * 3. If other threads starve it, a watchdog gives it its priority back.
+ * 2. The thread leaves before it shares work, or starts threads, which would inherit all this.
+ * 3. If other threads starve it, or a request takes long, a watchdog gives it its priority back.
  * 4. A process that may not take priority back, for want of CAP_SYS_NICE or RLIMIT_NICE, spins for a moment instead. */
 #pragma once
 

@@ -35,11 +35,6 @@ static void on_shutdown_verb(G_GNUC_UNUSED void *context)
     sem_post(&stop);
 }
 
-static void on_work(G_GNUC_UNUSED void *context)
-{
-    escort_leave();
-}
-
 /* Handlers, as the programs that jobs start would inherit a signal mask. */
 static void catch_signals(void)
 {
@@ -136,7 +131,7 @@ static CuboidfsStore *open_store(const Daemon *daemon, Filesystem *fs)
         return NULL;
     }
     CuboidfsOptions options = {
-        .serve = true, .read_only = daemon->read_only, .on_shutdown = on_shutdown_verb, .on_work = on_work};
+        .serve = true, .read_only = daemon->read_only, .on_shutdown = on_shutdown_verb, .before_threads = escort_leave};
     CuboidfsError error;
     CuboidfsStore *store = cuboidfs_open(daemon->store, &options, &error);
     if (!store)

@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "base/library.h"
 #include "base/number.h"
+#include "base/thread.h"
 #include "query/rows.h"
 
 #include <math.h>
@@ -176,11 +177,9 @@ static void *close_workbook(void *context)
 
 static bool wait_for_saving(Saving *saving, Task *task, Error *error)
 {
-    pthread_t thread;
+    Error ignored;
     saving->users++;
-    if (pthread_create(&thread, NULL, close_workbook, saving) == 0)
-        pthread_detach(thread);
-    else
+    if (!thread_start(NULL, close_workbook, saving, &ignored))
         close_workbook(saving);
     while (!saving->is_saved) {
         if (!task_check(task, error))

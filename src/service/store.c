@@ -44,6 +44,8 @@ static CuboidfsStore *store_new(const char *path, const CuboidfsOptions *options
 {
     CuboidfsStore *store = g_new0(CuboidfsStore, 1);
     store->options = *options;
+    if (options->before_threads)
+        thread_set_hook(options->before_threads);
     store->path = g_strdup(path);
     store->data_path = g_build_filename(path, ".cuboidfs", NULL);
     store->server = g_strdup_printf("%s:%d", g_get_host_name(), getpid());

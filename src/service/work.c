@@ -11,8 +11,6 @@ enum { CANCEL_PERIOD_MAX_PERCENT = 20 };
 
 bool work_begin(CuboidfsStore *store, Work *work, Error *error)
 {
-    if (store->options.on_work)
-        store->options.on_work(store->options.context);
     work->started_us = g_get_real_time();
     LOCK_SCOPE(&store->lock);
     if ((work->kind != WORK_STREAM || store->cancelling_since_us) && !store_check_open(store, error))
