@@ -39,7 +39,8 @@ typedef struct {
     pthread_mutex_t lock; /* guards what follows, and every node. Never held while anything slow runs */
     Node *root;
     GHashTable *named_nodes;
-    GQueue nodes;             /* all but the root, least recently used first */
+    GQueue nodes; /* all but the root, least recently used first */
+    GQueue spare_nodes;
     GQueue unopened;          /* nodes that keep a result for an open that may come, oldest first */
     GQueue repeats;           /* answers that the kernel is about to ask for again */
     GQueue handles;           /* open files and folders */

@@ -14,11 +14,15 @@ static gboolean equal_names(gconstpointer left, gconstpointer right)
     return a->parent == b->parent && strcmp(a->name, b->name) == 0;
 }
 
-static Node *node_new(Node *parent, const char *name, mode_t type)
+/* Nodes outlive requests, so new ones would come to fill the heap of every thread that ever served. */
+static Node *node_new(Filesystem *fs, Node *parent, const char *name, mode_t type)
 {
-    Node *node = g_new(Node, 1);
+    GList *spare = g_queue_pop_head_link(&fs->spare_nodes);
+    Node *node = spare ? spare->data : g_new0(Node, 1);
+    size_t name_bytes = strlen(name) + 1;
+    char *room = g_realloc(node->name, name_bytes);
     *node = (Node){.parent = parent,
-                   .name = g_strdup(name),
+                   .name = memcpy(room, name, name_bytes),
                    .named = true,
                    .type = type,
                    .link.data = node,
@@ -42,7 +46,7 @@ static void free_all(GQueue *nodes)
 
 void node_table_init(Filesystem *fs)
 {
-    fs->root = node_new(NULL, "", S_IFDIR);
+    fs->root = node_new(fs, NULL, "", S_IFDIR);
     fs->named_nodes = g_hash_table_new(hash_name, equal_names);
 }
 
@@ -50,6 +54,7 @@ void node_table_clear(Filesystem *fs)
 {
     g_hash_table_unref(fs->named_nodes);
     free_all(&fs->nodes);
+    free_all(&fs->spare_nodes);
     node_free(fs->root);
 }
 
@@ -79,7 +84,7 @@ void node_unname(Filesystem *fs, Node *node)
 Node *node_add(Filesystem *fs, Node *parent, const char *name, mode_t type)
 {
     node_unname(fs, node_find(fs, parent, name));
-    Node *node = node_new(parent, name, type);
+    Node *node = node_new(fs, parent, name, type);
     parent->children++;
     g_hash_table_add(fs->named_nodes, node);
     g_queue_push_tail_link(&fs->nodes, &node->link);
@@ -149,19 +154,18 @@ const CuboidfsResult *node_expect_no_opens(Filesystem *fs, Node *node)
 
 void node_forget(Filesystem *fs, Node *node, uint64_t lookups)
 {
-    GQueue dead = G_QUEUE_INIT;
-    {
-        FILESYSTEM_LOCKED(fs);
-        node->lookups -= lookups;
-        for (; node->parent && node->lookups == 0 && node->children == 0; node = node->parent) {
-            node_unname(fs, node);
-            node->snapshot.result = node_expect_no_opens(fs, node);
-            node->parent->children--;
-            g_queue_unlink(&fs->nodes, &node->link);
-            g_queue_push_tail_link(&dead, &node->link);
-        }
+    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)cuboidfs_result_unref);
+    FILESYSTEM_LOCKED(fs);
+    node->lookups -= lookups;
+    for (; node->parent && node->lookups == 0 && node->children == 0; node = node->parent) {
+        node_unname(fs, node);
+        const CuboidfsResult *result = node_expect_no_opens(fs, node);
+        if (result)
+            g_ptr_array_add(results, (void *)result);
+        node->parent->children--;
+        g_queue_unlink(&fs->nodes, &node->link);
+        g_queue_push_head_link(&fs->spare_nodes, &node->link);
     }
-    free_all(&dead);
 }
 
 /* Dropping an entry waits for the lookups in its folder, and holds up new ones meanwhile. */
