@@ -98,6 +98,17 @@ static bool mapped_codes(Frame *frame, const Operand *operand, Codes *codes)
     return digits != NULL;
 }
 
+static bool input_codes(Frame *frame, const Operand *operand, Codes *codes)
+{
+    const Codes *input = frame_codes(frame, operand->inputs[0]);
+    if (!input)
+        return false;
+    *codes = (Codes){ARENA_ARRAY(frame->scratch, int64_t, frame->count), NULL};
+    for (size_t row = 0; row < frame->count; row++)
+        codes->values[row] = input->nulls && input->nulls[row] ? -1 : input->values[row];
+    return true;
+}
+
 bool narrow_numbers(const Vector *vector, size_t count, Arena *arena, int64_t **numbers, Error *error)
 {
     *numbers = vector->wide ? ARENA_ARRAY(arena, int64_t, count) : vector->integers;
@@ -136,6 +147,7 @@ const Codes *frame_codes(Frame *frame, const Operand *operand)
     static bool (*const makers[])(Frame *, const Operand *, Codes *) = {
         [OPERAND_STORED] = stored_codes,     [OPERAND_ROW] = row_codes,       [OPERAND_ATTRIBUTE] = attribute_codes,
         [OPERAND_COMPUTED] = computed_codes, [OPERAND_MAPPED] = mapped_codes, [OPERAND_CLASS] = codes_by_digits,
+        [OPERAND_CODE] = input_codes,
     };
     Codes *known = &frame->codes[operand->id], made;
     if (known->values)

@@ -96,6 +96,7 @@ static const Measure *const MEASURES[] = {
     [AGGREGATE_VAR_POP] = &MEASURE_VARIANCE,
     [AGGREGATE_CORR] = &MEASURE_CORR,
     [AGGREGATE_INTERSECT] = &MEASURE_INTERSECT,
+    [AGGREGATE_QUANTILE] = &MEASURE_QUANTILE,
 };
 
 const Measure *measure_find(const Expr *aggregate)

@@ -34,7 +34,7 @@ typedef struct {
     bool takes_hashes;
     /* `count` is at least 1. */
     bool (*reduce)(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state, Error *error);
-    /* `count` is at least 2, and no state is empty. */
+    /* `count` is at least 2, and no state is empty. NULL if no rollup may hold the measure. */
     bool (*merge)(const MeasureCall *call, const Slice *states, size_t count, Slice *state, Error *error);
     /* The value of all these states together. `count` may be 0, and no state is empty. */
     bool (*finish)(const MeasureCall *call, const Slice *states, size_t count, Value *value, Error *error);

@@ -4,7 +4,7 @@
 #include "aggregate/measure.h"
 
 extern const Measure MEASURE_DISTINCT, MEASURE_INTERSECT, MEASURE_APPROX_DISTINCT, MEASURE_PERCENTILE, MEASURE_TOP_N,
-    MEASURE_VARIANCE, MEASURE_CORR;
+    MEASURE_VARIANCE, MEASURE_CORR, MEASURE_QUANTILE;
 
 #define SCRATCH_ARRAY(call, Type, count, error) \
     ((Type *)arena_try_alloc((call)->scratch, sizeof(Type) * (count), error))

@@ -319,10 +319,20 @@ Operand *operand_of_condition(Operands *operands, const Expr *condition)
     return condition->kind == EXPR_COLUMN ? operand_of(operands, condition) : link_tree(operands, condition);
 }
 
+static Operand *code_of(Operands *operands, Operand *text)
+{
+    Operand *operand = add(operands, OPERAND_CODE, (Type){.kind = TYPE_INT});
+    operand_encode(operands, text);
+    add_input(operands, operand, text);
+    return operand;
+}
+
 Operand *operand_of(Operands *operands, const Expr *expr)
 {
     if (expr->kind == EXPR_COLUMN)
         return operand_of_field(operands, expr->column);
+    if (expr->kind == EXPR_CALL && expr->op == OP_CODE)
+        return code_of(operands, operand_of(operands, expr->args[0]));
     for (size_t i = 0; i < operands->count; i++)
         if (operands->all[i]->written && expr_equal(operands->all[i]->written, expr))
             return operands->all[i];

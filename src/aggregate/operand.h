@@ -14,6 +14,7 @@ typedef enum {
     OPERAND_COMPUTED,
     OPERAND_MAPPED, /* computed ahead for each digit of its parent */
     OPERAND_CLASS,  /* a number for its parent's digits that several groupings' keys cannot tell apart */
+    OPERAND_CODE,   /* its one input's code, or -1 for NULL */
 } OperandKind;
 
 typedef struct Operand Operand;

@@ -329,5 +329,6 @@ const Function compare_functions[] = {
     {"greatest", "a*", 0, bind_extreme, .lazy = evaluate_greatest},
     {"least", "a*", 0, bind_extreme, .lazy = evaluate_least},
     {"hash bucket", "ai", 'i', bind_bucket, .lazy = evaluate_bucket, .op = OP_BUCKET},
+    {"text code", "s", 'i', .op = OP_CODE},
     {0},
 };

@@ -41,6 +41,7 @@ typedef enum {
     OP_HOUR_OF_DAY,
     OP_DAY_OF_WEEK,
     OP_BUCKET, /* a stable hash of the first operand, NULL included, modulo the second */
+    OP_CODE,   /* a number that is equal just for equal texts, or NULLs, within one scan; only a scan can give it */
 } Operator;
 
 /* Binding rewrites avg as sum over count, so it is not here. */

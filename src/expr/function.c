@@ -48,14 +48,15 @@ static const struct {
 
 static pthread_once_t indexed = PTHREAD_ONCE_INIT;
 static GHashTable *by_name;
-static const Function *by_operator[OP_BUCKET + 1];
+static const Function *by_operator[OP_CODE + 1];
 
 static void index_functions(void)
 {
     by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (const Function *function = tables[i]; function->name; function++) {
-            g_hash_table_insert(by_name, (void *)function->name, (void *)function);
+            if (function->op != OP_CODE) /* it has no meaning outside a scan */
+                g_hash_table_insert(by_name, (void *)function->name, (void *)function);
             by_operator[function->op] = function;
         }
     }
@@ -82,7 +83,8 @@ bool function_refuse(const char *name, Error *error)
         g_ptr_array_add(names, (void *)aggregate_function_name(i));
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (const Function *function = tables[i]; function->name; function++)
-            g_ptr_array_add(names, (void *)function->name);
+            if (function_find(function->name))
+                g_ptr_array_add(names, (void *)function->name);
     }
     if (!g_ascii_isalpha(*name))
         return error_set(error, ERROR_UNSUPPORTED, "the operator \"%s\" is not supported", name);

@@ -22,7 +22,7 @@ static const Token *end_of_target(const Token *token)
         bool ends =
             (token_is(next, ", ; from where group having window order limit offset fetch union intersect except") ||
              (token_is(next, "minus qualify") && next->replacement)) &&
-            !token_is(token, ". as distinct");
+            !token_is(token, ". as distinct") && !(token_is(next, "group") && token_is(next + 1, "("));
         if (next->kind == TOKEN_END || (depth <= 0 && (ends || token_bracket(next) < 0)))
             return token;
     }
@@ -40,6 +40,14 @@ static const char *text_as_typed(Parser *parser, const Token *first, const Token
     return arena_strdup(parser->arena, text->str);
 }
 
+/* The parser knows the alias, but has lowered its letters. */
+static const char *spell_alias(Parser *parser, const char *parsed, const Token *last)
+{
+    const char *alias = tokens_find_name(parser->arena, &parser->tokens, parsed);
+    const char *typed = token_name(parser->arena, last);
+    return g_ascii_strcasecmp(alias, typed) == 0 ? typed : alias;
+}
+
 static bool parse_target(Parser *parser, const PgQuery__ResTarget *node, Target *target)
 {
     const Token *first = parser_move(parser, node->location);
@@ -55,7 +63,7 @@ static bool parse_target(Parser *parser, const PgQuery__ResTarget *node, Target 
     if (!target->expr)
         return false;
     if (*node->name)
-        target->name = token_name(parser->arena, end_of_target(first));
+        target->name = spell_alias(parser, node->name, end_of_target(first));
     else
         target->name = column ? target->expr->name : text_as_typed(parser, first, end_of_target(first));
     return true;

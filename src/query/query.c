@@ -50,11 +50,19 @@ bool query_run(Query *query, const Cube *cube, const char *text, Output output, 
            write_text(arena_printf(query->arena, "error: %s\n", cuboidfs_error_text(error, cause)), output, error);
 }
 
+static bool may_be_stored(const CubeRequest *request)
+{
+    for (size_t i = 0; i < request->aggregate_count; i++)
+        if (aggregate_sorts(request->aggregates[i]))
+            return false;
+    return true;
+}
+
 void query_note_wanted(const Query *query, const Cube *cube, WantedLog *log)
 {
     for (size_t i = 0; i < query->read_count; i++) {
         const CubeRequest *request = query->reads[i]->request;
-        if (request && request->cube == cube)
+        if (request && request->cube == cube && may_be_stored(request))
             wanted_note(log, cube, request->filter, request->keys, request->key_count, request->aggregates,
                         request->aggregate_count);
     }

@@ -15,7 +15,7 @@
 #endif
 
 /* The body is written, and its checksum chained, a chunk at a time. */
-enum { CHUNK_BYTES = 1 << 20, WRITE_BACK_BYTES = 8 * CHUNK_BYTES };
+enum { CHUNK_BYTES = 1 << 20, WRITE_BACK_BYTES = 8 * CHUNK_BYTES, HUGE_FILE_BYTES = 16 * CHUNK_BYTES };
 
 static const char MAGIC[8] = "cuboidfs";
 
@@ -117,7 +117,7 @@ static bool read_trailer(const File *file, const char *name, Trailer *trailer, u
     return trailer->version <= STORE_VERSION || store_fail_newer(file->path, trailer->version, error);
 }
 
-static DataFile *map_file(const File *file, const char *name, uint64_t body_bytes, DataFacts facts, Error *error)
+static DataFile *map_file(const File *file, const char *name, uint64_t body_bytes, const Trailer *trailer, Error *error)
 {
     mapping_catch_faults();
     uint64_t file_bytes = body_bytes + sizeof(Trailer);
@@ -126,9 +126,12 @@ static DataFile *map_file(const File *file, const char *name, uint64_t body_byte
         error_set_errno(error, "cannot map \"%s\"", file->path);
         return NULL;
     }
+    /* Pages that were dropped then come back from the disk in large pieces too. */
+    if (trailer->kind == DATA_TABLE && file_bytes >= HUGE_FILE_BYTES)
+        madvise((void *)body, file_bytes, MADV_HUGEPAGE);
     DataFile *mapped = g_new(DataFile, 1);
     char *path = g_strdup(file->path);
-    *mapped = (DataFile){path, path + strlen(path) - strlen(name), body, body_bytes, file_bytes, facts};
+    *mapped = (DataFile){path, path + strlen(path) - strlen(name), body, body_bytes, file_bytes, trailer->facts};
     return mapped;
 }
 
@@ -151,7 +154,7 @@ DataFile *datafile_open(const Folder *folder, const char *name, DataKind kind, E
         store_fail_damaged(file->path, "it is of another kind", error);
         return NULL;
     }
-    return map_file(file, name, body_bytes, trailer.facts, error);
+    return map_file(file, name, body_bytes, &trailer, error);
 }
 
 void datafile_close(DataFile *file)
@@ -312,7 +315,7 @@ DataFile *datawriter_finish(DataWriter *writer, DataFacts facts, Error *error)
         return NULL;
     if (*writer->name)
         file_start_write_back(writer->file, 0, writer->chunk_offset + sizeof trailer);
-    DataFile *file = map_file(writer->file, writer->name, writer->chunk_offset, facts, error);
+    DataFile *file = map_file(writer->file, writer->name, writer->chunk_offset, &trailer, error);
     if (file)
         release(writer);
     return file;

@@ -189,6 +189,12 @@ BUILDS = {
         "from '{path}/*/*.csv'",
         f"select *, big_id % least({{rows}} // 100, 2000) as part from ({ROWS}) order by part",
     ),
+    "many Parquet files": Source(
+        "parquets",
+        "format parquet, partition_by part",
+        "from '{path}/*/*.parquet'",
+        f"select *, big_id % least({{rows}} // 100, 2000) as part from ({ROWS}) order by part",
+    ),
     "200 columns, planned": Source("many.csv", rows=MANY_ROWS, fraction=40, definition=MANY_DEFINITION),
 }
 RUNS_MAX, RUNS_SECONDS = 5, 1
@@ -256,7 +262,7 @@ class Survey:
             with self.connect(self.folder) as db:
                 db.execute(f"copy ({rows}) to '{partial}' ({source.options})")
             partial.rename(path)
-        for file in [path] if path.is_file() else path.rglob("*.csv"):
+        for file in [path] if path.is_file() else path.rglob("*.*"):
             subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
         return path
 

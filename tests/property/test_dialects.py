@@ -159,7 +159,7 @@ class Dialects(MountTest):
         refusal = re.search(r"^-- refused: (.*)", text, re.MULTILINE)
         (self.box.mnt / "queries/q.sql").write_text(spelled(text, 1))
         try:
-            ours = parse_csv((self.box.mnt / "queries/q.raw.csv").read_bytes().decode())[1:]
+            header, *ours = parse_csv((self.box.mnt / "queries/q.raw.csv").read_bytes().decode())
         except OSError:
             cause = (self.box.mnt / "errors.log").read_text().splitlines()[-1]
             self.assertTrue(refusal and refusal[1] in cause, f"refused: {cause}")
@@ -167,6 +167,9 @@ class Dialects(MountTest):
         self.assertIsNone(refusal, "answered")
         theirs = [[spell(value) for value in row] for row in self.reference.execute(spelled(text, 2)).fetchall()]
         self.assertIsNone(difference(ours, theirs), "wrong")
+        for name, (wanted, *_) in zip(header, self.reference.description, strict=True):
+            if re.fullmatch(r"[\w ]+", wanted) and wanted in spelled(text, 1) and f"=> {wanted}]]" not in text:
+                self.assertEqual(name.lower(), wanted.lower())
         return True
 
     def test_results_equal_the_reference(self):

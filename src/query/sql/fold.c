@@ -9,6 +9,11 @@ bool fold_is_running(const Expr *aggregate)
     return aggregate->aggregate <= AGGREGATE_MAX && !aggregate->is_distinct;
 }
 
+bool fold_ranks_rows(const Expr *aggregate)
+{
+    return aggregate_sorts(aggregate) && aggregate->aggregate != AGGREGATE_QUANTILE;
+}
+
 size_t fold_operand_count(const Expr *aggregate)
 {
     if (aggregate->aggregate >= AGGREGATE_QUANTILE)
@@ -116,16 +121,12 @@ Folding *folding_new(Task *task, Arena *arena, const Expr *aggregate, const Vect
                      Error *error)
 {
     Folding *folding = ARENA_NEW(arena, Folding, 1);
-    bool is_quantile = aggregate->aggregate == AGGREGATE_QUANTILE;
-    if (aggregate_sorts(aggregate) && !is_quantile) {
+    if (fold_ranks_rows(aggregate)) {
         folding->ranking = ranking_new(task, arena, aggregate, operands, row_count, error);
         return folding->ranking ? folding : NULL;
     }
     Arena *scratch = arena_new_in(arena);
-    *folding = (Folding){is_quantile ? &FOLD_QUANTILE : measure_find(aggregate),
-                         {aggregate, task, scratch, scratch},
-                         operands,
-                         .arena = arena};
+    *folding = (Folding){measure_find(aggregate), {aggregate, task, scratch, scratch}, operands, .arena = arena};
     for (size_t i = 0; i < folding->measure->input_count; i++) {
         if (!encode(folding, i, row_count, error))
             return NULL;

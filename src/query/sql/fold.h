@@ -32,9 +32,9 @@ bool folding_value(Folding *folding, const uint32_t *rows, size_t count, Value *
 /* The rows in the order in which `folding_value` likes them, or NULL if any will do. */
 const uint32_t *folding_order(const Folding *folding);
 
-extern const Measure FOLD_QUANTILE;
+/* Whether no measure gives the aggregate. A folding then holds a Ranking. */
+bool fold_ranks_rows(const Expr *aggregate);
 
-/* What a folding holds of any other aggregate that sorts. */
 typedef struct Ranking Ranking;
 
 Ranking *ranking_new(Task *task, Arena *arena, const Expr *aggregate, const Vector *operands, size_t row_count,

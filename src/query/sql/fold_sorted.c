@@ -1,67 +1,7 @@
-/* The aggregates that sort a group's rows. All rows are ranked once, so that a group has only numbers to sort.
- * An interpolated percentile needs less than that. */
+/* The aggregates that sort a group's rows. All rows are ranked once, so that a group has only numbers to sort. */
 #include "query/sql/fold.h"
 
 #include <math.h>
-
-/* Leaves the code that sorts to `place` there, with none greater before it and none less after it. */
-static bool select_code(Task *task, int64_t *codes, size_t count, size_t place, Error *error)
-{
-    uint64_t random = count;
-    for (size_t start = 0, end = count; end - start > 1;) {
-        random = random * 6364136223846793005U + 1;
-        int64_t pivot = codes[start + (random >> 32) % (end - start)];
-        size_t less = start;
-        for (size_t i = start; i < end; i++) {
-            int64_t code = codes[i];
-            codes[i] = codes[less];
-            codes[less] = code;
-            less += code < pivot;
-        }
-        size_t equal = less;
-        for (size_t i = less; place >= less && i < end; i++) {
-            if (codes[i] == pivot) {
-                codes[i] = codes[equal];
-                codes[equal++] = pivot;
-            }
-        }
-        if (place >= less && place < equal)
-            break;
-        *(place < less ? &end : &start) = equal;
-        if (end - start > BATCH_ROWS && !task_check(task, error))
-            return false;
-    }
-    return true;
-}
-
-/* Its state is its value. */
-static bool reduce_quantile(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state,
-                            Error *error)
-{
-    const Expr *aggregate = call->aggregate;
-    double fraction = aggregate->args[1]->value.real;
-    bool is_descending = aggregate->arg_count > 3 && aggregate->args[3]->value.integer & 1;
-    double place = (is_descending ? 1 - fraction : fraction) * (double)(count - 1);
-    int64_t *codes = inputs[0].codes, next = INT64_MAX;
-    if (!select_code(call->task, codes, count, (size_t)place, error))
-        return false;
-    for (size_t i = (size_t)place + 1; i < count; i++)
-        next = MIN(next, codes[i]);
-    double value = float_from_code(codes[(size_t)place]);
-    value += place > floor(place) ? (place - floor(place)) * (float_from_code(next) - value) : 0;
-    *state = (Slice){arena_copy(call->results, &value, sizeof value), sizeof value};
-    return isfinite(value) || error_set(error, ERROR_LIMIT, "a percentile is too large for a float");
-}
-
-static bool finish_quantile(const MeasureCall *call, const Slice *states, size_t count, Value *value,
-                            Error *error G_GNUC_UNUSED)
-{
-    *value =
-        (Value){.type = call->aggregate->type, .is_null = !count, .real = count ? *(const double *)states[0].data : 0};
-    return true;
-}
-
-const Measure FOLD_QUANTILE = {1, .reduce = reduce_quantile, .finish = finish_quantile};
 
 struct Ranking {
     const Expr *aggregate;

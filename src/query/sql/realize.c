@@ -132,14 +132,28 @@ static Plan *realize_order(Query *query, const Node *node, Demand demand, Error 
     return demand_meet(plan_limit(plan, node->offset, node->limit), below.outputs, demand, error);
 }
 
-static WindowCall place_call(Arena *arena, const Node *node, ExprList *layout)
+/* Whether the tree is a text column that comes straight from a scan. */
+static bool is_scanned_text(Arena *arena, const Node *node, const Expr *tree)
+{
+    for (; tree->kind == EXPR_COLUMN && (node->kind == NODE_FILTER || node->kind == NODE_DEFINE); node = node->input)
+        tree = node->kind == NODE_DEFINE ? node_substitute(arena, node, node->trees, tree) : tree;
+    return node->kind == NODE_SCAN && tree->kind == EXPR_COLUMN && tree->type.kind == TYPE_TEXT &&
+           node_gives(node, tree);
+}
+
+/* Partitions need only be told apart, which codes do without a look at any text. */
+static WindowCall place_call(Arena *arena, const Node *node, const Node *input, ExprList *layout)
 {
     WindowCall call = node->call;
     size_t *columns = ARENA_ARRAY(arena, size_t, node->trees.count);
     bool *is_constant = ARENA_ARRAY(arena, bool, node->trees.count);
     for (size_t i = 0; i < node->trees.count; i++) {
-        columns[i] = list_include(arena, layout, node->trees.items[i]);
-        is_constant[i] = node->trees.items[i]->kind == EXPR_CONSTANT;
+        Error ignored;
+        const Expr *tree = node->trees.items[i];
+        if (i < call.partition_count && is_scanned_text(arena, input, tree))
+            tree = expr_call(arena, OP_CODE, &tree, 1, &ignored);
+        columns[i] = list_include(arena, layout, tree);
+        is_constant[i] = tree->kind == EXPR_CONSTANT;
     }
     call.is_constant = is_constant;
     call.columns = columns;
@@ -147,7 +161,21 @@ static WindowCall place_call(Arena *arena, const Node *node, ExprList *layout)
     return call;
 }
 
-/* Takes in the windows right below this one too, which it does not read, so that the rows are held once. */
+/* The first node below these windows that is no window, or whose result one of them reads. */
+static const Node *find_window_input(const Node *top)
+{
+    const Node *node = top->input;
+    for (; node->kind == NODE_WINDOW; node = node->input) {
+        Node result = {.first_variable = node->first_variable, .variable_count = 1};
+        for (const Node *above = top; above != node; above = above->input)
+            for (size_t i = 0; i < above->trees.count; i++)
+                if (node_gives_any(&result, above->trees.items[i]))
+                    return node;
+    }
+    return node;
+}
+
+/* Takes in the windows right below this one too, so that the rows are held once. */
 static Plan *realize_windows(Query *query, const Node *node, Demand demand, Error *error)
 {
     Arena *arena = query->arena;
@@ -155,16 +183,9 @@ static Plan *realize_windows(Query *query, const Node *node, Demand demand, Erro
     WindowCall *calls = NULL;
     size_t count = 0;
     ExprList results = {0};
-    for (; node->kind == NODE_WINDOW; node = node->input) {
-        const Expr *result = node_variable(arena, node, 0, node->call.type);
-        bool is_read = false;
-        for (size_t i = 0; i < below.outputs.count; i++)
-            is_read = is_read || node_gives_any(&(Node){.first_variable = result->column, .variable_count = 1},
-                                                below.outputs.items[i]);
-        if (is_read)
-            break;
-        ARENA_PUSH(arena, calls, count, place_call(arena, node, &below.outputs));
-        list_add(arena, &results, result);
+    for (const Node *last = find_window_input(node); node != last; node = node->input) {
+        ARENA_PUSH(arena, calls, count, place_call(arena, node, last, &below.outputs));
+        list_add(arena, &results, node_variable(arena, node, 0, node->call.type));
     }
     demand_collect(arena, &demand, node, &below.outputs);
     Plan *input = realize(query, node, below, error);

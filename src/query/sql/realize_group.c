@@ -93,7 +93,7 @@ static Plan *group_rows(Query *query, const Node *node, Demand demand, size_t ke
     }
     bool suits_cube = node->kind == NODE_SCAN && !node->lookup;
     for (size_t i = 0; i < demand.outputs.count; i++)
-        suits_cube = suits_cube && !(i < key_count ? tree_looks_wide : aggregate_sorts)(demand.outputs.items[i]);
+        suits_cube = suits_cube && !(i < key_count ? tree_looks_wide : fold_ranks_rows)(demand.outputs.items[i]);
     if (!suits_cube)
         return group_in_memory(query, node, demand, key_count, error);
     if (!scan_translate(query->arena, node, &demand, error))

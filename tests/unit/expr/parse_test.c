@@ -63,6 +63,9 @@ TEST(headers_are_as_typed)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         ck_assert_str_eq(select->targets[i].name, names[i]);
     ck_assert_str_eq(select->targets[4].qualifier, "t");
+    select = parsed("select mode() within group (order by a) High, mode() within group (order by a) from t");
+    ck_assert_str_eq(select->targets[0].name, "High");
+    ck_assert_str_eq(select->targets[1].name, "mode() within group (order by a)");
     const char *name = repeated("x", "", "", 100);
     ck_assert_str_eq(parsed(arena_printf(test_arena, "select %s", name))->targets[0].expr->name, name);
 }
