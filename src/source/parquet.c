@@ -46,6 +46,7 @@ enum {
     /* Each span's query reads the file's footer again. */
     SPAN_ROWS_MIN = 100000,
     SPANS_A_LANE = 8,
+    ONE_SPAN_BYTES_MAX = 256 << 10, /* listing the row groups of such a file takes as long as reading it */
 };
 
 #define ROW_NUMBER "file_row_number"
@@ -114,6 +115,7 @@ static const struct {
 
 /* One for the process, in memory. It has no threads of its own, and fetches and loads no extension. */
 static duckdb_database database;
+static atomic_bool has_started;
 
 static void open_database(void)
 {
@@ -141,7 +143,7 @@ static void start_duckdb(G_GNUC_UNUSED void *unused)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     Error ignored;
     if (library_load(&duck_library, &ignored))
-        pthread_once(&once, open_database);
+        has_started = pthread_once(&once, open_database) == 0;
 }
 
 static void end_query(Lane *lane)
@@ -227,7 +229,8 @@ static bool open_parquet(Input *input, Error *error)
 {
     if (!content_is_plain(input->content))
         return fail("it is compressed as a whole, or encoding is set", error);
-    if (!errand_run(input->source->task, start_duckdb, NULL, NULL, error) || !library_load(&duck_library, error))
+    if (!has_started &&
+        (!errand_run(input->source->task, start_duckdb, NULL, NULL, error) || !library_load(&duck_library, error)))
         return false;
     Parquet *parquet = input->state = arena_own(input->arena, ARENA_NEW(input->arena, Parquet, 1), close_parquet);
     size_t lane_count = task_threads(input->source->task);
@@ -268,9 +271,12 @@ static const uint64_t *numbers_of(duckdb_data_chunk block, idx_t column)
 static bool plan_spans(Parquet *parquet, Error *error)
 {
     Lane *lane = parquet->lanes;
-    if (!start_query(parquet, lane,
-                     "select row_group_num_rows, (sum(row_group_num_rows) over ())::bigint from parquet_metadata",
-                     ") where column_id = 0 order by row_group_id", error))
+    if (!(parquet->input->file->bytes < ONE_SPAN_BYTES_MAX
+              ? start_query(parquet, lane, "select num_rows, num_rows from parquet_file_metadata", ")", error)
+              : start_query(
+                    parquet, lane,
+                    "select row_group_num_rows, (sum(row_group_num_rows) over ())::bigint from parquet_metadata",
+                    ") where column_id = 0 order by row_group_id", error)))
         return false;
     uint64_t total_rows = 0;
     for (duckdb_data_chunk block; (block = duck.duckdb_stream_fetch_chunk(lane->result));
