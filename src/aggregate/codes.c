@@ -13,20 +13,10 @@ uint64_t bounds_digit_count(const Bounds *bounds)
     return last >> 62 ? 0 : last + 1 + bounds->has_nulls;
 }
 
-VECTORIZED static Bounds find_range(const int64_t *values, const uint8_t *nulls, size_t count)
-{
-    int64_t min = INT64_MAX, max = INT64_MIN;
-    for (size_t row = 0; row < count; row++) {
-        int64_t value = values[row], null = nulls ? -(int64_t)nulls[row] : 0;
-        min = MIN(min, (value & ~null) | (INT64_MAX & null));
-        max = MAX(max, (value & ~null) | (INT64_MIN & null));
-    }
-    return (Bounds){min, max, 1, nulls && memchr(nulls, 1, count)};
-}
-
 Bounds codes_range(Codes codes, size_t count)
 {
-    return find_range(codes.values, codes.nulls, count);
+    IntegerRange range = integers_range(codes.values, codes.nulls, count);
+    return (Bounds){range.min, range.max, 1, codes.nulls && memchr(codes.nulls, 1, count)};
 }
 
 Bounds codes_bounds(Codes codes, size_t count)

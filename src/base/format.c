@@ -2,6 +2,7 @@
 
 #include "base/calendar.h"
 #include "base/cpu.h"
+#include "base/number.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -104,14 +105,6 @@ char *format_decimal(char *out, Int128 units, int scale)
     return scale ? insert_point(out, end, scale) : end;
 }
 
-VECTORIZED static uint64_t largest_magnitude(const int64_t *units, size_t count)
-{
-    uint64_t largest = 0;
-    for (size_t row = 0; row < count; row++)
-        largest = MAX(largest, magnitude_of(units[row]));
-    return largest;
-}
-
 /* `halves` holds two numbers below 10^8 for each row. */
 VECTORIZED static void spell_halves(const uint32_t *halves, size_t count, uint64_t *restrict digits)
 {
@@ -132,7 +125,7 @@ VECTORIZED static void count_digits(const uint32_t *halves, size_t count, uint32
 bool numerals_make(Numerals *numerals, const Vector *vector, size_t count)
 {
     if (!type_is_exact(vector->type) || vector->wide || vector->type.scale >= NUMERAL_DIGITS ||
-        largest_magnitude(vector->integers, count) >= (uint64_t)EIGHT_DIGITS * EIGHT_DIGITS)
+        integers_magnitude(vector->integers, count) >= (uint64_t)EIGHT_DIGITS * EIGHT_DIGITS)
         return false;
     uint32_t halves[2 * NUMERALS_MAX];
     for (size_t row = 0; row < count; row++) {

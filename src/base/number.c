@@ -1,5 +1,7 @@
 #include "base/number.h"
 
+#include "base/cpu.h"
+
 #include <math.h>
 
 typedef unsigned __int128 Magnitude;
@@ -121,4 +123,26 @@ bool number_parse(Slice text, Value *value)
     int scale = (int)(fraction_end - fraction);
     *value = (Value){.type = {scale ? TYPE_DECIMAL : TYPE_INT, scale}, .integer = *text.data == '-' ? -units : units};
     return true;
+}
+
+VECTORIZED static IntegerRange find_range(const int64_t *values, const uint8_t *nulls, size_t count)
+{
+    int64_t min = INT64_MAX, max = INT64_MIN;
+    for (size_t row = 0; row < count; row++) {
+        int64_t value = values[row], null = nulls ? -(int64_t)nulls[row] : 0;
+        min = MIN(min, (value & ~null) | (INT64_MAX & null));
+        max = MAX(max, (value & ~null) | (INT64_MIN & null));
+    }
+    return (IntegerRange){min, max};
+}
+
+IntegerRange integers_range(const int64_t *values, const uint8_t *nulls, size_t count)
+{
+    return find_range(values, nulls, count);
+}
+
+uint64_t integers_magnitude(const int64_t *values, size_t count)
+{
+    IntegerRange range = find_range(values, NULL, count);
+    return MAX(-(uint64_t)MIN(range.min, 0), (uint64_t)MAX(range.max, 0));
 }

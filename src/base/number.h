@@ -32,3 +32,13 @@ double decimal_to_float(Int128 units, int scale);
 
 /* "12" is an int, "-0.10" a decimal(2), "1e3" a float. False if it is no number or has over 38 digits. */
 bool number_parse(Slice text, Value *value);
+
+/* With no values, min > max. */
+typedef struct {
+    int64_t min, max;
+} IntegerRange;
+
+/* Leaves out the rows that `nulls`, which may be NULL, marks. */
+IntegerRange integers_range(const int64_t *values, const uint8_t *nulls, size_t count);
+/* The largest absolute value, or 0. */
+uint64_t integers_magnitude(const int64_t *values, size_t count);

@@ -390,7 +390,7 @@ bool batcher_add(Batcher *batcher, const Input *input, size_t part, Chunk *chunk
 static void count_digits(const Batcher *batcher, size_t index)
 {
     const Column *column = &batcher->columns[index];
-    int digits = form_whole_digits(quick_magnitude(column->values, batcher->count), column->form.type.scale);
+    int digits = form_whole_digits(integers_magnitude(column->values, batcher->count), column->form.type.scale);
     if (digits > column->form.whole_digits)
         inference_add_digits(batcher->reading->inference, index, digits);
 }

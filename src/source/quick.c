@@ -320,19 +320,3 @@ size_t quick_times(const ColumnForm *form, const Slice *cells, size_t count, int
     }
     return count;
 }
-
-VECTORIZED static uint64_t largest_magnitude(const int64_t *values, size_t count)
-{
-    int64_t least = 0;
-    int64_t most = 0;
-    for (size_t i = 0; i < count; i++) {
-        least = MIN(least, values[i]);
-        most = MAX(most, values[i]);
-    }
-    return MAX(-(uint64_t)least, (uint64_t)most);
-}
-
-uint64_t quick_magnitude(const int64_t *values, size_t count)
-{
-    return largest_magnitude(values, count);
-}

@@ -11,6 +11,3 @@ size_t quick_bools(const Slice *cells, size_t count, int64_t *values);
 
 /* Dates and timestamps, all of which are instants or all not. */
 size_t quick_times(const ColumnForm *form, const Slice *cells, size_t count, int64_t *values);
-
-/* The largest distance from zero. */
-uint64_t quick_magnitude(const int64_t *values, size_t count);

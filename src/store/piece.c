@@ -1,6 +1,7 @@
 #include "store/piece.h"
 
 #include "base/cpu.h"
+#include "base/number.h"
 #include "store/bitpack.h"
 
 enum { ROOM = BATCH_ROWS + PIECE_SLACK, STRIDE_SAMPLES = 16, RUNS_SAMPLE_ROWS = 512 };
@@ -8,16 +9,6 @@ enum { ROOM = BATCH_ROWS + PIECE_SLACK, STRIDE_SAMPLES = 16, RUNS_SAMPLE_ROWS = 
 static uint64_t distance(int64_t from, int64_t to)
 {
     return (uint64_t)to - (uint64_t)from;
-}
-
-VECTORIZED static Bounds find_range(const int64_t *codes, size_t count)
-{
-    int64_t min = INT64_MAX, max = INT64_MIN;
-    for (size_t row = 0; row < count; row++) {
-        min = MIN(min, codes[row]);
-        max = MAX(max, codes[row]);
-    }
-    return (Bounds){min, max, 1, false};
 }
 
 VECTORIZED static void replace_nulls(const Cells *cells, size_t count, int64_t filler, int64_t *restrict codes)
@@ -125,7 +116,8 @@ Bounds piece_encode(const Cells *cells, size_t count, Piece *piece, char plain[P
         bitmap_from_flags(cells->nulls, count, (uint8_t *)plain);
         piece->plain_bytes = (uint32_t)bitmap_bytes(count);
     }
-    Bounds bounds = find_range(codes, count);
+    IntegerRange range = integers_range(codes, NULL, count);
+    Bounds bounds = {range.min, range.max, 1, false};
     bounds.has_nulls = piece->has_nulls;
     find_stride(codes, count, &bounds, steps);
     piece->encoding = ENCODING_PACKED;
