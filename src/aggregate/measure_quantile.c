@@ -33,33 +33,45 @@ static bool select_code(Task *task, int64_t *codes, size_t count, size_t place, 
     return true;
 }
 
+/* One group may be all of a table, so the copy is made a step at a time. */
+static char *join_bytes(const MeasureCall *call, Arena *arena, const Slice *parts, size_t count, size_t *bytes,
+                        Error *error)
+{
+    enum { STEP_BYTES = 1 << 20 };
+    *bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        *bytes += parts[i].length;
+    char *joined = arena_try_alloc(arena, *bytes, error), *out = joined;
+    for (size_t i = 0; joined && i < count; i++) {
+        for (Slice rest = parts[i]; rest.length;) {
+            Slice step = slice_take(&rest, STEP_BYTES);
+            out = mempcpy(out, step.data, step.length);
+            if (*bytes > STEP_BYTES && !task_check(call->task, error))
+                return NULL;
+        }
+    }
+    return joined;
+}
+
 static bool reduce_quantile(const MeasureCall *call, const MeasureInput *inputs, size_t count, Slice *state,
                             Error *error)
 {
-    return measure_keep(call, (Slice){(const char *)inputs->codes, count * sizeof *inputs->codes}, state, error);
-}
-
-static bool gather_codes(const MeasureCall *call, const Slice *states, size_t count, Codes *codes, Error *error)
-{
-    *codes = (Codes){0};
-    for (size_t i = 0; i < count; i++)
-        codes->count += states[i].length / sizeof *codes->items;
-    char *out = (char *)(codes->items = SCRATCH_ARRAY(call, int64_t, codes->count, error));
-    for (size_t i = 0; out && i < count; i++) {
-        if (!task_check(call->task, error))
-            return false;
-        out = mempcpy(out, states[i].data, states[i].length);
-    }
-    return out;
+    Slice codes = {(const char *)inputs->codes, count * sizeof *inputs->codes};
+    state->data = join_bytes(call, call->results, &codes, 1, &state->length, error);
+    return state->data;
 }
 
 static bool finish_quantile(const MeasureCall *call, const Slice *states, size_t count, Value *value, Error *error)
 {
     const Expr *aggregate = call->aggregate;
     *value = (Value){.type = aggregate->type, .is_null = count == 0};
-    Codes codes;
-    if (count == 0 || !gather_codes(call, states, count, &codes, error))
-        return count == 0;
+    if (count == 0)
+        return true;
+    size_t bytes;
+    Codes codes = {.items = (int64_t *)join_bytes(call, call->scratch, states, count, &bytes, error)};
+    if (!codes.items)
+        return false;
+    codes.count = bytes / sizeof *codes.items;
     double fraction = aggregate->args[1]->value.real;
     bool is_descending = aggregate->arg_count > 3 && aggregate->args[3]->value.integer & 1;
     double place = (is_descending ? 1 - fraction : fraction) * (double)(codes.count - 1);
