@@ -295,7 +295,9 @@ class Planned(CuboidTest):
             + "".join(f"[cuboid {name}]\ndimensions = {listed}\n" for name, listed in keys.items()),
             "build.algorithm = inmem\n",
         )
-        facts = [dict(zip(["good", "brand", "weight"], [good, *goods.get(good, ("", ""))], strict=True)) for good in rows]
+        facts = [
+            dict(zip(["good", "brand", "weight"], [good, *goods.get(good, ("", ""))], strict=True)) for good in rows
+        ]
         for fact in facts:
             fact["heavy"] = fact["weight"] != "" and str(fact["weight"] >= 4).lower() or ""
         for name, listed in keys.items():
