@@ -42,7 +42,7 @@ static const char *rules_folder(void)
 
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    return g_ascii_strcasecmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 /* The database's own index has a line "Z NAME ..." for each zone and "L TARGET NAME" for each alias. */
@@ -64,22 +64,34 @@ static void read_names(void)
     g_ptr_array_sort(known_names, compare_names);
 }
 
-const char *const *zone_names(size_t *count)
+/* The first name whose start compares with the prefix as `order` or higher. */
+static size_t seek_name(const char *prefix, int order)
+{
+    size_t low = 0, length = strlen(prefix);
+    for (size_t high = known_names->len; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (g_ascii_strncasecmp(known_names->pdata[middle], prefix, length) < order)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const char *const *zone_names(const char *prefix, size_t *count)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_names);
-    *count = known_names->len;
-    return (const char *const *)known_names->pdata;
+    size_t first = seek_name(prefix, 0);
+    *count = seek_name(prefix, 1) - first;
+    return *count ? (const char *const *)known_names->pdata + first : NULL;
 }
 
 static const char *find_name(const char *name)
 {
     size_t count;
-    const char *const *names = zone_names(&count);
-    for (size_t i = 0; i < count; i++)
-        if (g_ascii_strcasecmp(names[i], name) == 0)
-            return names[i];
-    return NULL;
+    const char *const *names = zone_names(name, &count);
+    return names && strlen(names[0]) == strlen(name) ? names[0] : NULL;
 }
 
 static bool is_utc_name(const char *name)
@@ -175,7 +187,7 @@ const Zone *zone_find(const char *name, Error *error)
     if (zone)
         return zone;
     size_t count;
-    const char *const *names = zone_names(&count);
+    const char *const *names = zone_names("", &count);
     error_set(error, ERROR_UNKNOWN_NAME, "there is no time zone \"%s\"", name);
     error_hint(error, count ? "write a name such as Europe/Berlin, or an offset such as GMT+8" : "install tzdata");
     if (strlen(name) > ABBREVIATION_MAX) /* PST is near EST in spelling only */
@@ -250,16 +262,17 @@ static int64_t find_change_s(const Zone *zone, int64_t inside_s, int64_t limit_s
     return inside_s;
 }
 
-static ZoneSpan measure_span(const Zone *zone, int64_t instant_us)
+static int64_t find_start_us(const Zone *zone, int64_t instant_us)
+{
+    int64_t before_s = find_change_s(zone, floor_divide(instant_us, SECOND_US), EARLIEST_S - 1);
+    return before_s < EARLIEST_S ? INT64_MIN : (before_s + 1) * SECOND_US;
+}
+
+static ZoneSpan measure_span(const Zone *zone, int64_t start_us, int64_t instant_us)
 {
     int64_t instant_s = floor_divide(instant_us, SECOND_US);
-    int64_t before_s = find_change_s(zone, instant_s, EARLIEST_S - 1);
     int64_t after_s = find_change_s(zone, instant_s, LATEST_S + 1);
-    return (ZoneSpan){
-        .start_us = before_s < EARLIEST_S ? INT64_MIN : (before_s + 1) * SECOND_US,
-        .end_us = after_s > LATEST_S ? INT64_MAX : after_s * SECOND_US,
-        .offset_us = offset_at_us(zone, instant_s),
-    };
+    return (ZoneSpan){start_us, after_s > LATEST_S ? INT64_MAX : after_s * SECOND_US, offset_at_us(zone, instant_s)};
 }
 
 static const ZoneSpan *fill_slot(const Zone *zone, int64_t slot)
@@ -267,9 +280,11 @@ static const ZoneSpan *fill_slot(const Zone *zone, int64_t slot)
     pthread_mutex_lock(&lock);
     if (!zone->slots[slot]) {
         GArray *spans = g_array_new(false, false, sizeof(ZoneSpan));
-        ZoneSpan span = {.end_us = (slot + FIRST_SLOT) * (INT64_C(1) << SLOT_SHIFT)};
-        for (int64_t end_us = span.end_us + (INT64_C(1) << SLOT_SHIFT); span.end_us < end_us;) {
-            span = measure_span(zone, span.end_us);
+        int64_t start_us = (slot + FIRST_SLOT) * (INT64_C(1) << SLOT_SHIFT);
+        ZoneSpan span = measure_span(zone, find_start_us(zone, start_us), start_us);
+        g_array_append_val(spans, span);
+        while (span.end_us < start_us + (INT64_C(1) << SLOT_SHIFT)) {
+            span = measure_span(zone, span.end_us, span.end_us);
             g_array_append_val(spans, span);
         }
         zone->slots[slot] = (ZoneSpan *)g_array_free(spans, false);

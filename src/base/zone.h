@@ -28,5 +28,5 @@ void zone_to_utc(const Zone *zone, const int64_t *locals_us, size_t count, int64
  * Below GRAIN_DAY a change of offset also starts a stretch, so the hour that clocks repeat is two. */
 void zone_floor(const Zone *zone, Grain grain, const int64_t *instants_us, size_t count, int64_t *results);
 
-/* Every IANA name that the host knows, in order of their bytes. */
-const char *const *zone_names(size_t *count);
+/* The host's IANA names that start with `prefix`, in order, whatever their case. NULL if there are none. */
+const char *const *zone_names(const char *prefix, size_t *count);

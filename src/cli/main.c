@@ -106,6 +106,7 @@ static void keep_freed_memory(void)
 {
     mallopt(M_MMAP_THRESHOLD, 2 << 20);
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    mallopt(M_TOP_PAD, 2 << 20); /* what a trim leaves */
 }
 
 int main(int count, char **words)

@@ -98,10 +98,8 @@ static void add_zones(Listing *listing)
 {
     const char *region = listing->path->zone_region;
     size_t count, length = strlen(region);
-    const char *const *names = zone_names(&count);
+    const char *const *names = zone_names(region, &count);
     for (size_t i = 0; i < count; i++) {
-        if (g_ascii_strncasecmp(names[i], region, length) != 0)
-            continue;
         Slice next = {names[i] + length, strcspn(names[i] + length, "/")};
         add_entry(listing, arena_string(listing->arena, next), PATH_FOLDER);
     }

@@ -201,17 +201,6 @@ bool path_allows_zone(const Cube *cube)
     return !cube->has_time || cube->time_shifts || cube->fields[cube->time_field].type.kind == TYPE_DATE;
 }
 
-static bool is_zone_region(const char *name)
-{
-    size_t count, length = strlen(name);
-    const char *const *names = zone_names(&count);
-    for (size_t i = 0; i < count; i++)
-        if (names[i][0] == g_ascii_toupper(name[0]) && strlen(names[i]) > length && names[i][length] == '/' &&
-            g_ascii_strncasecmp(names[i], name, length) == 0)
-            return true;
-    return false;
-}
-
 static bool read_zone(Path *path, char *part, Error *error)
 {
     Arena *arena = path->query->arena;
@@ -221,8 +210,9 @@ static bool read_zone(Path *path, char *part, Error *error)
         return error_hint(error, "say where they were written with the key zone under [time], and build");
     }
     const char *name = arena_printf(arena, "%s%s", path->zone_region, path_decode(arena, slice_of(part)).data);
-    if (is_zone_region(name)) {
-        path->zone_region = arena_printf(arena, "%s/", name);
+    const char *region = arena_printf(arena, "%s/", name);
+    if (zone_names(region, &(size_t){0})) {
+        path->zone_region = region;
         return true;
     }
     const Zone *zone = zone_find(name, error);
