@@ -94,8 +94,8 @@ static bool add_term(Backlog *backlog, const Term *term, Waiting *waiting, Frame
     const uint8_t *skipped;
     if (!term_skipped_rows(term, frame, &skipped))
         return false;
-    if (term->reads_states && !table_read_blobs(frame->table, frame->block, term->state_column, frame->rows, count,
-                                                backlog->states, waiting->states + first, frame->error))
+    if (term->reads_states && !table_read_blobs(frame->table, frame->block, term->state_column, frame_rows(frame),
+                                                count, backlog->states, waiting->states + first, frame->error))
         return false;
     for (size_t input = 0; input < term->input_count; input++) {
         const Codes *codes = frame_codes(frame, term->inputs[input]);

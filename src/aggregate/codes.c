@@ -196,6 +196,20 @@ TARGET_AVX2 static size_t list_rows_avx2(const uint8_t *mask, size_t count, uint
 }
 #endif
 
+VECTORIZED static uint16_t add_bytes(const uint8_t *mask, size_t count)
+{
+    uint16_t sum = 0;
+    for (size_t row = 0; row < count; row++)
+        sum += mask[row];
+    return sum;
+}
+
+size_t mask_count(const uint8_t *mask, size_t count)
+{
+    G_STATIC_ASSERT(BATCH_ROWS <= UINT16_MAX);
+    return add_bytes(mask, count);
+}
+
 size_t mask_to_rows(const uint8_t *mask, size_t count, uint32_t *rows)
 {
     size_t found = 0, row = 0;

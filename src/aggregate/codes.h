@@ -45,6 +45,8 @@ void codes_copy(Codes to, size_t first, Codes from, size_t count);
 
 /* The positions of the bytes that are 1. `rows` has room for `count` + 8. */
 size_t mask_to_rows(const uint8_t *mask, size_t count, uint32_t *rows);
+/* How many bytes of a batch's mask are 1. */
+size_t mask_count(const uint8_t *mask, size_t count);
 
 /* The first position below `count` at which `is_before`, an expression of `at`, is false. */
 #define PARTITION_POINT(count, is_before) \

@@ -1,5 +1,6 @@
 #include "aggregate/frame.h"
 
+#include "base/cpu.h"
 #include "base/format.h"
 
 enum { ONE_THREAD_BATCHES_MAX = 8 };
@@ -27,19 +28,35 @@ Frame *frame_of_block(const Operands *operands, Arena *scratch, const Table *tab
     return frame;
 }
 
+static uint32_t *list_rows(Arena *scratch, const uint8_t *mask, size_t count)
+{
+    uint32_t *rows = ARENA_ARRAY(scratch, uint32_t, count + 8);
+    mask_to_rows(mask, count, rows);
+    return rows;
+}
+
+const uint32_t *frame_rows(Frame *frame)
+{
+    if (frame->mask && !frame->rows)
+        frame->rows = list_rows(frame->scratch, frame->mask, frame->whole->count);
+    return frame->rows;
+}
+
 Frame *frame_select(Frame *frame, const uint8_t *mask)
 {
-    uint32_t *rows = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + 8);
-    size_t count = mask_to_rows(mask, frame->count, rows);
+    size_t count = mask_count(mask, frame->count);
     if (count == frame->count)
         return frame;
-    if (frame->rows)
-        digits_gather(frame->rows, rows, count, rows);
     Frame *some = frame_of_block(frame->operands, frame->scratch, frame->table, frame->block, frame->error);
-    some->whole = frame->whole ? frame->whole : frame;
-    some->rows = rows;
-    some->mask = frame->whole ? NULL : mask;
     some->count = count;
+    some->whole = frame->whole ? frame->whole : frame;
+    if (!frame->whole) {
+        some->mask = mask;
+        return some;
+    }
+    uint32_t *rows = list_rows(frame->scratch, mask, frame->count);
+    digits_gather(frame_rows(frame), rows, count, rows);
+    some->rows = rows;
     return some;
 }
 
@@ -60,7 +77,7 @@ static bool stored_codes(Frame *frame, const Operand *operand, Codes *codes)
         return codes_by_digits(frame, operand, codes);
     const Codes *all = frame_codes(frame->whole, operand);
     if (all)
-        *codes = codes_gather(frame->scratch, *all, frame->rows, frame->count);
+        *codes = codes_gather(frame->scratch, *all, frame_rows(frame), frame->count);
     return all != NULL;
 }
 
@@ -179,7 +196,7 @@ const uint32_t *frame_digits(Frame *frame, const Operand *operand)
         const uint32_t *all = frame_digits(frame->whole, operand);
         if (!all)
             return NULL;
-        digits_gather(all, frame->rows, frame->count, digits);
+        digits_gather(all, frame_rows(frame), frame->count, digits);
     } else if (!table_read_digits(frame->table, frame->block, operand->column, &operand->bounds, digits,
                                   frame->error)) {
         return NULL;
@@ -231,6 +248,12 @@ typedef struct {
     Arena **scratches;
 } Enumeration;
 
+VECTORIZED static void list_digits(uint32_t first, size_t count, uint32_t *digits)
+{
+    for (size_t row = 0; row < count; row++)
+        digits[row] = first++;
+}
+
 static bool visit_digits(void *context, size_t batch, unsigned worker, Error *error)
 {
     const Enumeration *enumeration = context;
@@ -239,8 +262,7 @@ static bool visit_digits(void *context, size_t batch, unsigned worker, Error *er
     size_t first = batch * BATCH_ROWS, count = MIN(BATCH_ROWS, enumeration->source->digit_count - first);
     Frame *frame = frame_new(enumeration->operands, scratch, count, error);
     uint32_t *digits = ARENA_ARRAY(scratch, uint32_t, count);
-    for (size_t row = 0; row < count; row++)
-        digits[row] = (uint32_t)(first + row);
+    list_digits((uint32_t)first, count, digits);
     frame->digits[enumeration->source->id] = digits;
     return enumeration->visitor.visit(enumeration->visitor.context, frame, first);
 }

@@ -13,9 +13,9 @@ struct Frame {
 
     const Table *table;
     size_t block;
-    Frame *whole;         /* if this frame is some rows of another... */
-    const uint32_t *rows; /* ...which ones, */
-    const uint8_t *mask;  /* and, if one step picked them, a byte for each row of the other */
+    Frame *whole;         /* if this frame is some rows of another */
+    const uint8_t *mask;  /* if one step picked them, a byte for each row of the other */
+    const uint32_t *rows; /* NULL until frame_rows is asked */
 
     /* By operand id; NULL until known. */
     Codes *codes;
@@ -28,6 +28,8 @@ Frame *frame_new(const Operands *operands, Arena *scratch, size_t count, Error *
 Frame *frame_of_block(const Operands *operands, Arena *scratch, const Table *table, size_t block, Error *error);
 /* The rows of a block's frame whose byte in `mask` is 1. */
 Frame *frame_select(Frame *frame, const uint8_t *mask);
+/* Which rows of the block it has, or NULL for all. */
+const uint32_t *frame_rows(Frame *frame);
 
 /* Fails for a number that does not fit 64 bits. */
 const Codes *frame_codes(Frame *frame, const Operand *operand);

@@ -1,6 +1,8 @@
 /* Working out the keys that one operand determines once for each of its digits, and numbering the distinct tuples. */
 #include "aggregate/keys.h"
 
+#include "base/cpu.h"
+
 typedef struct {
     const Keys *keys;
     const bool *members;
@@ -9,16 +11,17 @@ typedef struct {
     size_t tuple_count;
 } Tabulation;
 
-/* Copies each key that differs from the one before it, and gives their number and each row's place among them. */
-static size_t drop_repeats(const Word *keys, size_t count, size_t word_count, Word *heads, uint32_t *head_of_row)
+/* A byte for each row: whether its key differs from the one before it. */
+VECTORIZED static void mark_heads(const Word *restrict keys, size_t count, size_t word_count, uint8_t *restrict marks)
 {
-    uint32_t last = 0;
-    for (size_t row = 0; row < count; row++, keys += word_count) {
-        last += row > 0 && (word_count == 1 ? keys[0] != keys[-1] : key_compare(keys, keys - word_count, word_count));
-        words_copy(heads + last * word_count, keys, word_count);
-        head_of_row[row] = last;
+    marks[0] = 1;
+    if (word_count == 1) {
+        for (size_t row = 1; row < count; row++)
+            marks[row] = keys[row] != keys[row - 1];
+    } else {
+        for (size_t row = 1; row < count; row++)
+            marks[row] = key_compare(keys + row * word_count, keys + (row - 1) * word_count, word_count) != 0;
     }
-    return last + 1;
 }
 
 static bool number_tuples(void *context, Frame *frame, size_t first)
@@ -29,9 +32,13 @@ static bool number_tuples(void *context, Frame *frame, size_t first)
     for (size_t i = 0; i < keys->count; i++)
         if (tabulation->members[i] && !key_pack(&keys->keys[i], frame, words, keys->word_count))
             return false;
-    Word *heads = ARENA_ARRAY(frame->scratch, Word, frame->count * keys->word_count);
-    uint32_t *head_of_row = ARENA_ARRAY(frame->scratch, uint32_t, frame->count);
-    size_t count = drop_repeats(words, frame->count, keys->word_count, heads, head_of_row);
+    uint8_t *marks = arena_alloc(frame->scratch, frame->count);
+    mark_heads(words, frame->count, keys->word_count, marks);
+    uint32_t *head_rows = ARENA_ARRAY(frame->scratch, uint32_t, frame->count + 8);
+    size_t count = mask_to_rows(marks, frame->count, head_rows);
+    Word *heads = ARENA_ARRAY(frame->scratch, Word, count * keys->word_count);
+    for (size_t head = 0; head < count; head++)
+        words_copy(heads + head * keys->word_count, words + head_rows[head] * keys->word_count, keys->word_count);
     uint32_t *numbers = ARENA_ARRAY(frame->scratch, uint32_t, count + LOOKAHEAD);
     if (!row_table_find(&tabulation->seen, heads, count, numbers, frame->error))
         return false;
@@ -41,8 +48,11 @@ static bool number_tuples(void *context, Frame *frame, size_t first)
             *number = ++tabulation->tuple_count;
         numbers[head] = (uint32_t)(*number - 1);
     }
-    for (size_t row = 0, end = frame->count; row < end; row++)
-        tabulation->tuple_of_digit[first + row] = (uint16_t)numbers[head_of_row[row]];
+    uint16_t *tuple_of_row = tabulation->tuple_of_digit + first;
+    for (size_t row = 0, passed = 0, end = frame->count; row < end; row++) {
+        passed += marks[row];
+        tuple_of_row[row] = (uint16_t)numbers[passed - 1];
+    }
     return tabulation->tuple_count <= UINT16_MAX;
 }
 

@@ -97,15 +97,16 @@ VECTORIZED static Total add_unless_null(const uint32_t *digits, const uint32_t *
 }
 
 /* Heads that differ may yet share a slot, as the hours of a day do. */
-static Stretches join_heads(const Frame *heads, uint32_t *slots, size_t row_count)
+static Stretches join_heads(Frame *heads, uint32_t *slots, size_t row_count)
 {
     Stretches stretches = {.items = ARENA_ARRAY(heads->scratch, Stretch, heads->count), .slots = slots};
+    const uint32_t *rows = frame_rows(heads);
     uint32_t first = 0;
     for (size_t head = 1; head < heads->count; head++) {
         if (slots[head] != slots[stretches.count]) {
-            stretches.items[stretches.count++] = (Stretch){.first = first, .end = heads->rows[head]};
+            stretches.items[stretches.count++] = (Stretch){.first = first, .end = rows[head]};
             slots[stretches.count] = slots[head];
-            first = heads->rows[head];
+            first = rows[head];
         }
     }
     stretches.items[stretches.count++] = (Stretch){.first = first, .end = (uint32_t)row_count};

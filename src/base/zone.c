@@ -2,6 +2,9 @@
  * slots of about a year, and the spans of a slot are measured once, when it is first touched. */
 #include "base/zone.h"
 
+#include "base/cpu.h"
+#include "base/number.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -312,12 +315,29 @@ static inline void move_span(const Zone *zone, ZoneSpan *span, int64_t instant_u
         *span = zone_span(zone, instant_us);
 }
 
+VECTORIZED static void shift_times(const int64_t *times_us, size_t count, int64_t offset_us, int64_t *results)
+{
+    for (size_t i = 0; i < count; i++)
+        results[i] = times_us[i] + offset_us;
+}
+
+/* Rows mostly come in order of time, so neighbours share a span. */
 void zone_to_local(const Zone *zone, const int64_t *instants_us, size_t count, int64_t *results)
 {
+    enum { NEIGHBOURS = 128 };
     ZoneSpan span = {0};
-    for (size_t i = 0; i < count; i++) {
-        move_span(zone, &span, instants_us[i]);
-        results[i] = instants_us[i] + span.offset_us;
+    for (size_t first = 0; first < count; first += NEIGHBOURS) {
+        size_t end = MIN(first + NEIGHBOURS, count);
+        IntegerRange range = integers_range(instants_us + first, NULL, end - first);
+        move_span(zone, &span, range.min);
+        if (range.max < span.end_us) {
+            shift_times(instants_us + first, end - first, span.offset_us, results + first);
+            continue;
+        }
+        for (size_t i = first; i < end; i++) {
+            move_span(zone, &span, instants_us[i]);
+            results[i] = instants_us[i] + span.offset_us;
+        }
     }
 }
 

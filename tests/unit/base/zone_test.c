@@ -56,6 +56,32 @@ TEST(only_zones_are_found)
         ASSERT_FAILS(zone_find(names[i], &test_error), "no time zone");
 }
 
+TEST(names_are_listed_by_their_start)
+{
+    size_t count;
+    const char *const *names = zone_names("america/north_dakota/", &count);
+    ck_assert_uint_eq(count, 3);
+    ck_assert_str_eq(names[0], "America/North_Dakota/Beulah");
+    ck_assert_str_eq(zone_name(zone_named("est")), "EST");
+    ck_assert_ptr_null(zone_names("Europe/Berlin/", &count));
+}
+
+TEST(each_of_many_instants_gets_its_own_offset)
+{
+    enum { COUNT = 1000, SUMMER_FROM = 601 };
+    int64_t change_us = time_us("2024-03-31 01:00"), times_us[COUNT];
+    /* Steps of 1 go in order of time, and those of 7 do not. */
+    for (int step = 1; step <= 7; step += 6) {
+        for (int i = 0; i < COUNT; i++)
+            times_us[i] = change_us + i * step % COUNT - SUMMER_FROM;
+        zone_to_local(zone_named("Europe/Berlin"), times_us, COUNT, times_us);
+        for (int i = 0; i < COUNT; i++) {
+            int after_us = i * step % COUNT - SUMMER_FROM;
+            ck_assert_int_eq(times_us[i], change_us + after_us + (after_us < 0 ? HOUR_US : 2 * HOUR_US));
+        }
+    }
+}
+
 TEST(a_span_ends_where_the_offset_changes)
 {
     ZoneSpan summer = zone_span(zone_named("Europe/Berlin"), time_us("2024-07"));
