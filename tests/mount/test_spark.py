@@ -115,6 +115,11 @@ class Twins(MountTest):
         self.assertEqual(self.content("far"), self.content("near"))
         self.box.run("cuboidfs", "check", "store")
 
+    def assert_equal_computed_texts(self):
+        for name in "by/loud.csv", "by/tag.csv", "total.csv":
+            near, far = (self.box.mnt / "cubes" / cube / "query" / name for cube in ("near", "far"))
+            self.assertEqual(far.read_text(), near.read_text())
+
     def build_twins(self):
         """Returns the log of the build on Spark."""
         self.build("near")
@@ -186,9 +191,7 @@ class Mocked(Twins):
         for number in 1, 2:
             self.box.write(f"data/{number}.csv", HEADER + rows(number, 5000))
             self.assertRegex(self.build_twins(), "(?s)cuboid tasks.*grouping again.*cuboid tasks")
-            for name in "by/loud.csv", "by/tag.csv", "total.csv":
-                near, far = (self.box.mnt / "cubes" / cube / "query" / name for cube in ("near", "far"))
-                self.assertEqual(far.read_text(), near.read_text())
+            self.assert_equal_computed_texts()
 
     def test_spare_slots_get_slices_of_the_rows(self):
         self.box.env["MOCK_SLOTS"] = "6"
@@ -235,6 +238,10 @@ class Mocked(Twins):
             wait_until(lambda: not self.applications(), "it has ended")
 
 
+@unittest.skipUnless(
+    Path(sys.executable).with_name("spark-submit").exists() and not is_built_with("asan", "tsan"),
+    "needs pyspark; plain builds only",
+)
 class Real(Twins):
     submit_folder = Path(sys.executable).parent
     conf = """
@@ -245,16 +252,15 @@ spark-conf.spark.executor.extraJavaOptions = -XX:TieredStopAtLevel=1
 spark-conf.spark.driver.extraJavaOptions = -XX:TieredStopAtLevel=1
 """
 
+    def setUp(self):
+        super().setUp()
+        self.box.env |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_WORKER_DIR": str(self.box.root / "work")}
+
     def executors(self):
         groups = {os.getpgid(pid) for pid in self.applications()}
         return [pid for pid, command in processes() if "ExecutorBackend" in command and os.getpgid(pid) in groups]
 
-    @unittest.skipUnless(
-        (submit_folder / "spark-submit").exists() and not is_built_with("asan", "tsan"),
-        "needs pyspark; plain builds only",
-    )
     def test_a_killed_executor_changes_no_result(self):
-        self.box.env |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_WORKER_DIR": str(self.box.root / "work")}
         self.box.write("data/a.csv", HEADER + rows(1, 4000))
         self.build("near")
         mount = self.box.mount()
@@ -266,3 +272,12 @@ spark-conf.spark.driver.extraJavaOptions = -XX:TieredStopAtLevel=1
         self.assertRegex(self.log(), r"(?s)Lost executor.*cuboid tasks")
         self.assert_equal_twins()
         self.assertEqual(self.applications(), [])
+
+    def test_slices_agree_on_the_texts_that_expressions_make(self):
+        self.box.write("config.ini", "build.algorithm = inmem\nspark.split_size = 20K\n")
+        self.box.write("cubes/far/override.ini", f"build.engine = spark\n{self.conf.replace('[2,1,', '[1,10,')}")
+        self.define(dimensions=COMPUTED)
+        self.box.write("data/a.csv", HEADER + rows(1, 5000))
+        self.box.mount()
+        self.assertRegex(self.build_twins(), "(?s)10 cuboid tasks.*grouping again.*cuboid tasks")
+        self.assert_equal_computed_texts()
