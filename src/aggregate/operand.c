@@ -88,6 +88,8 @@ static void add_input(Operands *operands, Operand *operand, Operand *input)
     ARENA_PUSH(operands->arena, operand->inputs, operand->input_count, input);
 }
 
+static Operand *operand_of_field(Operands *operands, uint32_t field);
+
 static Operand *row_of_join(Operands *operands, Join *join)
 {
     for (size_t i = 0; i < operands->count; i++)
@@ -118,7 +120,7 @@ static Operand *attribute(Operands *operands, const Field *field)
     return operand;
 }
 
-bool operand_is_small(const Operands *operands, const Operand *operand)
+static bool operand_is_small(const Operands *operands, const Operand *operand)
 {
     uint64_t memory_limit = budget_free_bytes(task_budget(operands->task)) / 64;
     /* Texts are read far faster in the dictionary's order than in the rows'. */
@@ -349,7 +351,7 @@ static Operand *derive_field(Operands *operands, const Field *field)
     return needs_own_codes ? computed(operands, field->expr, field->dictionary) : operand_of(operands, field->expr);
 }
 
-Operand *operand_of_field(Operands *operands, uint32_t field)
+static Operand *operand_of_field(Operands *operands, uint32_t field)
 {
     if (operands->of_field[field])
         return operands->of_field[field];

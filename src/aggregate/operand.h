@@ -57,7 +57,6 @@ bool operands_check(const Operands *operands, const Expr *const *exprs, size_t c
 Operand *operand_of(Operands *operands, const Expr *expr);
 /* Not worked out ahead, since a test of it will be. */
 Operand *operand_of_condition(Operands *operands, const Expr *condition);
-Operand *operand_of_field(Operands *operands, uint32_t field);
 Operand *operand_of_column(Operands *operands, size_t column, Type type);
 
 Operand *operand_of_classes(Operands *operands, Operand *parent, const uint16_t *classes, size_t class_count);
@@ -78,9 +77,7 @@ static inline bool operand_has_digits(const Operand *operand)
     return operand->digit_count && operand->digit_count < UINT32_MAX;
 }
 
-/* Whether work for each of its digits is cheap beside work for each row. */
-bool operand_is_small(const Operands *operands, const Operand *operand);
-/* The nearest that is small, or NULL. */
+/* The nearest for whose digits work is cheap beside work for each row, or NULL. */
 Operand *operand_small_ancestor(const Operands *operands, const Operand *operand);
 bool operand_determines(const Operand *ancestor, const Operand *operand);
 

@@ -62,7 +62,7 @@ int64_t *flat_block_codes(const FlatBlock *block, size_t column)
     return block->codes + column * COLUMN_ROOM;
 }
 
-bool flat_block_read_column(FlatBlock *block, const Table *table, size_t index, size_t column, Error *error)
+static bool read_column(FlatBlock *block, const Table *table, size_t index, size_t column, Error *error)
 {
     uint8_t *nulls = block->nulls + column * COLUMN_ROOM;
     bool has_nulls = false;
@@ -76,7 +76,7 @@ bool flat_block_read_column(FlatBlock *block, const Table *table, size_t index, 
 bool flat_block_read(FlatBlock *block, const Table *table, size_t index, Error *error)
 {
     for (size_t i = 0; i < block->code_count; i++) {
-        if (!flat_block_read_column(block, table, index, i, error))
+        if (!read_column(block, table, index, i, error))
             return false;
     }
     arena_reset(block->blob_arena);

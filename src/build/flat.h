@@ -45,8 +45,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FlatBlock, flat_block_free)
 int64_t *flat_block_codes(const FlatBlock *block, size_t column);
 /* Blobs that the table lacks are empty. */
 bool flat_block_read(FlatBlock *block, const Table *table, size_t index, Error *error);
-/* Only one column of codes; the others keep what they held. */
-bool flat_block_read_column(FlatBlock *block, const Table *table, size_t index, size_t column, Error *error);
 
 static inline const int64_t *flat_block_sources(const FlatBlock *block)
 {
