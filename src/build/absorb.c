@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-enum { CHUNK_BYTES = 4 << 20, POLL_MS = 100, SILENT_POLLS_MAX = 50 };
+enum { CHUNK_BYTES_MAX = 4 << 20, CHUNKS_IN_MEMORY = 32, POLL_MS = 100, SILENT_POLLS_MAX = 50 };
 
 /* Line numbers; both ends are included. */
 typedef struct {
@@ -98,6 +98,7 @@ static SourceOutcome give_batch(Delivery *delivery, Error *error)
     const SourceState *stream = current_stream(build, INGEST_NAME);
     build->state->sources.ingest_batches = build->old->sources.ingest_batches + 1;
     g_auto(Buffer) chunk = {.budget = task_budget(build->task)};
+    size_t chunk_bytes = MIN(budget_free_bytes(chunk.budget) / CHUNKS_IN_MEMORY, CHUNK_BYTES_MAX);
     SourceOutcome outcome = SOURCE_DONE;
     for (Slice rest = delivery->batch, lines; outcome == SOURCE_DONE && rest.length;) {
         bool is_sound = ingest_log_next(&rest, &lines);
@@ -106,7 +107,7 @@ static SourceOutcome give_batch(Delivery *delivery, Error *error)
                        : loader_reject(delivery->loader, stream->id, ++delivery->given.last, lines,
                                        "these lines were cut short by a crash, or damaged", error)))
             return SOURCE_FAILED;
-        if (chunk.length >= CHUNK_BYTES || (chunk.length && !rest.length)) {
+        if (chunk.length > chunk_bytes || (chunk.length && !rest.length)) {
             outcome = give_new_lines(delivery, stream, (Slice){chunk.data, chunk.length}, error);
             chunk.length = 0;
         }

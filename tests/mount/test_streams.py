@@ -85,6 +85,17 @@ class Ingest(StreamTest):
         groups = (self.cube / "query/select/events/by/g.csv").read_text().splitlines()[1:]
         self.assertEqual(groups, [f"{str(writer) * 20},{lines}" for writer in range(writers)])
 
+    def test_a_backlog_larger_than_the_memory_is_absorbed(self):
+        self.define()
+        self.box.write("config.ini", "build.memory = 10M\nbuild.threads = 1\n")
+        self.box.mount()
+        self.control("build")
+        with (self.box.store / ".cuboidfs/cubes/c/data/lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            (self.cube / "ingest").write_text("".join(f"{i},{'g' * 100},1\n" for i in range(120000)))
+        self.control("build")
+        self.wait_for_events(120000)
+
     def test_a_crash_neither_loses_nor_repeats_closed_lines(self):
         self.define()
         written = 0

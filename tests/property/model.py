@@ -192,11 +192,11 @@ class Model:
         return "\n".join(lines + [line for section in self._sections for line in section]) + "\n"
 
 
-def random_settings(random):
+def random_settings(random, is_large):
     """Text for override.ini. None of it may change a result."""
     choices = {
         "build.algorithm": ["auto", "layer", "inmem"],
-        "build.memory": ["12M", "24M", "64M"],
+        "build.memory": ["20M" if is_large else "12M", "24M", "64M"],
         "build.threads": ["1", "3"],
         "planner.budget": ["0.1", "50"],
         "query.cache": ["0"],

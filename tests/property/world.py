@@ -111,7 +111,7 @@ class World:
     def _write_definition(self):
         self.cube.mkdir(exist_ok=True)
         (self.cube / "cube.ini").write_text(self.model.ini(self.name, self.rows.declared_types))
-        (self.cube / "override.ini").write_text(random_settings(self.random))
+        (self.cube / "override.ini").write_text(random_settings(self.random, self._row_counts is LARGE_ROW_COUNTS))
 
     def _some_file(self):
         return self.random.choice(sorted(self._files))
