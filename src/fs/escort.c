@@ -34,8 +34,9 @@ static _Thread_local struct {
     int processor; /* where to join the caller, if the streak is long enough */
     bool is_escort;
     int64_t checked_us, asked_us;
-    unsigned slow_waits;   /* a bit for each request, the latest lowest */
-    int64_t spin_start_us; /* 0 if it should not spin */
+    unsigned slow_waits;               /* a bit for each request, the latest lowest */
+    int64_t spin_start_us;             /* 0 if it should not spin */
+    bool has_looked, is_beside_caller; /* whether the caller was on this processor, since this request or before */
 } own;
 
 /* Leaving SCHED_IDLE takes the same right as a better nice value, and trying that cannot starve the thread. */
@@ -105,6 +106,7 @@ void escort_join(void)
 static void end_streak(void)
 {
     escort_leave();
+    own.is_beside_caller = false;
     own.streak = 0;
     own.checked_us = 0;
 }
@@ -129,13 +131,16 @@ static void find_caller(void)
 void escort_note_request(pid_t caller)
 {
     own.spin_start_us = UNDECIDED;
+    own.has_looked = false;
     if (own.is_escort)
         has_moved = true;
-    if (!caller || !may_escort)
+    if (!caller)
         return;
     if (caller != own.caller)
         end_streak();
     own.caller = caller;
+    if (!may_escort)
+        return;
     own.streak += own.streak < STREAK_MIN;
     int64_t now_us = g_get_monotonic_time();
     if (own.streak == STREAK_MIN && is_check_due(now_us)) {
@@ -152,19 +157,28 @@ static bool spin(void)
     if (own.spin_start_us == UNDECIDED)
         own.spin_start_us = has_spare_processor() ? g_get_monotonic_time() : 0;
     int64_t spun_us = g_get_monotonic_time() - own.spin_start_us;
-    if (spun_us >= TIGHT_SPIN_US && spun_us < SPIN_US)
+    if (spun_us >= SPIN_US)
+        return false;
+    /* Yielding does not hand the processor to a caller who has had more than their share of it. */
+    if (!own.has_looked && (spun_us >= TIGHT_SPIN_US || own.is_beside_caller)) {
+        own.has_looked = true;
+        own.is_beside_caller = own.caller && process_processor(own.caller) == sched_getcpu();
+    } else if (spun_us >= TIGHT_SPIN_US) {
         sched_yield();
-    return spun_us < SPIN_US;
+    }
+    return !own.is_beside_caller;
 }
 
 void escort_wait(struct pollfd *sources, size_t count)
 {
-    if (own.is_escort) {
+    if (!own.is_escort && spin())
+        return;
+    if (own.is_escort || own.is_beside_caller) {
         int64_t start_us = g_get_monotonic_time();
         if (poll(sources, count, STAY_MS) == 0)
             end_streak();
         own.slow_waits |= g_get_monotonic_time() - start_us > SLOW_WAIT_US;
-    } else if (!spin()) {
+    } else {
         end_streak();
         poll(sources, count, -1);
     }

@@ -6,7 +6,8 @@
  *    for idle, so it wakes the caller there and not elsewhere.
  * 2. The thread leaves before it shares work, or starts threads, which would inherit all this.
  * 3. If other threads starve it, or a request takes long, a watchdog gives it its priority back.
- * 4. A process that may not take priority back, for want of CAP_SYS_NICE or RLIMIT_NICE, spins for a moment instead. */
+ * 4. A process that may not take priority back, for want of CAP_SYS_NICE or RLIMIT_NICE, spins for a moment instead,
+ *    unless the caller needs that very processor. */
 #pragma once
 
 #include <poll.h>
