@@ -1,6 +1,7 @@
 /* Columns of codes, and their digits: a bounded column's codes renumbered from 0, with NULL last. */
 #pragma once
 
+#include "base/number.h"
 #include "store/table.h"
 
 typedef struct {
@@ -47,17 +48,3 @@ void codes_copy(Codes to, size_t first, Codes from, size_t count);
 size_t mask_to_rows(const uint8_t *mask, size_t count, uint32_t *rows);
 /* How many bytes of a batch's mask are 1. */
 size_t mask_count(const uint8_t *mask, size_t count);
-
-/* The first position below `count` at which `is_before`, an expression of `at`, is false. */
-#define PARTITION_POINT(count, is_before) \
-    ({ \
-        size_t low_ = 0, high_ = (count); \
-        while (low_ < high_) { \
-            size_t at = low_ + (high_ - low_) / 2; \
-            if (is_before) \
-                low_ = at + 1; \
-            else \
-                high_ = at; \
-        } \
-        low_; \
-    })

@@ -42,3 +42,17 @@ typedef struct {
 IntegerRange integers_range(const int64_t *values, const uint8_t *nulls, size_t count);
 /* The largest absolute value, or 0. */
 uint64_t integers_magnitude(const int64_t *values, size_t count);
+
+/* The first position below `count` at which `is_before`, an expression of `at`, is false. */
+#define PARTITION_POINT(count, is_before) \
+    ({ \
+        size_t low_ = 0, high_ = (count); \
+        while (low_ < high_) { \
+            size_t at = low_ + (high_ - low_) / 2; \
+            if (is_before) \
+                low_ = at + 1; \
+            else \
+                high_ = at; \
+        } \
+        low_; \
+    })

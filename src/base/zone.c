@@ -70,15 +70,8 @@ static void read_names(void)
 /* The first name whose start compares with the prefix as `order` or higher. */
 static size_t seek_name(const char *prefix, int order)
 {
-    size_t low = 0, length = strlen(prefix);
-    for (size_t high = known_names->len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (g_ascii_strncasecmp(known_names->pdata[middle], prefix, length) < order)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    size_t length = strlen(prefix);
+    return PARTITION_POINT(known_names->len, g_ascii_strncasecmp(known_names->pdata[at], prefix, length) < order);
 }
 
 const char *const *zone_names(const char *prefix, size_t *count)

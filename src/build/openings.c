@@ -1,5 +1,6 @@
 #include "build/openings.h"
 
+#include "base/number.h"
 #include "build/survey.h"
 #include "source/prefix.h"
 
@@ -78,15 +79,7 @@ void opening_index_sort(OpeningIndex *index)
 /* The first item of `items` that is not before `sought`. */
 static size_t seek(OpeningIndex items, IndexedEntry sought)
 {
-    size_t first = 0;
-    for (size_t end = items.count; first < end;) {
-        size_t middle = first + (end - first) / 2;
-        if (compare_items(&items.items[middle], &sought) < 0)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    return first;
+    return PARTITION_POINT(items.count, compare_items(&items.items[at], &sought) < 0);
 }
 
 static OpeningIndex with_key(const OpeningIndex *index, uint64_t key)

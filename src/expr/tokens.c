@@ -1,5 +1,6 @@
 #include "expr/tokens.h"
 
+#include "base/number.h"
 #include "expr/statement.h"
 
 /* A bracket costs the parser about as much stack as this many operators. */
@@ -261,14 +262,5 @@ const char *tokens_write(Arena *arena, Tokens *tokens, const char *prefix, const
 
 Token *tokens_at_offset(const Tokens *tokens, int offset)
 {
-    size_t low = 0;
-    size_t high = tokens->count;
-    while (low < high) {
-        size_t middle = (low + high + 1) / 2;
-        if (tokens->items[middle].offset <= offset)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return &tokens->items[low];
+    return &tokens->items[PARTITION_POINT(tokens->count, tokens->items[at + 1].offset <= offset)];
 }

@@ -34,9 +34,10 @@ static _Thread_local struct {
     int processor; /* where to join the caller, if the streak is long enough */
     bool is_escort;
     int64_t checked_us, asked_us;
-    unsigned slow_waits;               /* a bit for each request, the latest lowest */
-    int64_t spin_start_us;             /* 0 if it should not spin */
-    bool has_looked, is_beside_caller; /* whether the caller was on this processor, since this request or before */
+    unsigned slow_waits;   /* a bit for each request, the latest lowest */
+    int64_t spin_start_us; /* 0 if it should not spin */
+    bool has_looked;       /* for the caller's processor, since the last request */
+    bool is_beside_caller; /* at the latest look */
 } own;
 
 /* Leaving SCHED_IDLE takes the same right as a better nice value, and trying that cannot starve the thread. */

@@ -1,6 +1,7 @@
 /* A window call's value at each place, which is a row's position once the rows are sorted for that call. */
 #include "query/sql/window.h"
 
+#include "base/number.h"
 #include "query/sql/fold.h"
 
 /* A thread takes the partitions that start within so many places. */
@@ -50,15 +51,9 @@ static size_t search_range(const Pass *pass, const Vector *bound, size_t place, 
 {
     SortKey key = pass->call->keys[pass->call->partition_count];
     key.column = 0;
-    Span span = pass->partition;
-    while (span.start < span.end) {
-        size_t middle = (span.start + span.end) / 2;
-        if (rows_compare(&pass->columns[pass->call->key_count], middle, bound, place, &key, 1) < is_end)
-            span.start = middle + 1;
-        else
-            span.end = middle;
-    }
-    return span.start;
+    const Vector *ordering = &pass->columns[pass->call->key_count];
+    size_t start = pass->partition.start, count = pass->partition.end - start;
+    return start + PARTITION_POINT(count, rows_compare(ordering, start + at, bound, place, &key, 1) < is_end);
 }
 
 static size_t frame_end(const Pass *pass, size_t place, bool is_end)
