@@ -1,6 +1,5 @@
 #include "aggregate/frame.h"
 
-#include "base/cpu.h"
 #include "base/format.h"
 
 enum { ONE_THREAD_BATCHES_MAX = 8 };
@@ -248,12 +247,6 @@ typedef struct {
     Arena **scratches;
 } Enumeration;
 
-VECTORIZED static void list_digits(uint32_t first, size_t count, uint32_t *digits)
-{
-    for (size_t row = 0; row < count; row++)
-        digits[row] = first++;
-}
-
 static bool visit_digits(void *context, size_t batch, unsigned worker, Error *error)
 {
     const Enumeration *enumeration = context;
@@ -262,7 +255,7 @@ static bool visit_digits(void *context, size_t batch, unsigned worker, Error *er
     size_t first = batch * BATCH_ROWS, count = MIN(BATCH_ROWS, enumeration->source->digit_count - first);
     Frame *frame = frame_new(enumeration->operands, scratch, count, error);
     uint32_t *digits = ARENA_ARRAY(scratch, uint32_t, count);
-    list_digits((uint32_t)first, count, digits);
+    integers_count_up(count, 1, (uint32_t)first, digits);
     frame->digits[enumeration->source->id] = digits;
     return enumeration->visitor.visit(enumeration->visitor.context, frame, first);
 }

@@ -146,3 +146,14 @@ uint64_t integers_magnitude(const int64_t *values, size_t count)
     IntegerRange range = find_range(values, NULL, count);
     return MAX(-(uint64_t)MIN(range.min, 0), (uint64_t)MAX(range.max, 0));
 }
+
+VECTORIZED static void count_up(size_t count, uint32_t factor, uint32_t offset, uint32_t *numbers)
+{
+    for (size_t row = 0; row < count; row++, offset += factor)
+        numbers[row] = offset;
+}
+
+void integers_count_up(size_t count, uint32_t factor, uint32_t offset, uint32_t *numbers)
+{
+    count_up(count, factor, offset, numbers);
+}

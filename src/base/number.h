@@ -42,6 +42,8 @@ typedef struct {
 IntegerRange integers_range(const int64_t *values, const uint8_t *nulls, size_t count);
 /* The largest absolute value, or 0. */
 uint64_t integers_magnitude(const int64_t *values, size_t count);
+/* `offset`, and then `factor` more each time. */
+void integers_count_up(size_t count, uint32_t factor, uint32_t offset, uint32_t *numbers);
 
 /* The first position below `count` at which `is_before`, an expression of `at`, is false. */
 #define PARTITION_POINT(count, is_before) \

@@ -130,12 +130,6 @@ Bounds piece_encode(const Cells *cells, size_t count, Piece *piece, char plain[P
     return bounds;
 }
 
-VECTORIZED static void count_up(size_t count, uint32_t factor, uint32_t offset, uint32_t *numbers)
-{
-    for (size_t row = 0; row < count; row++, offset += factor)
-        numbers[row] = offset;
-}
-
 /* The bytes after the bitmap of NULLs. */
 static bool find_steps(const PieceView *view, Slice *steps)
 {
@@ -169,7 +163,7 @@ static bool decode_narrow(const PieceView *view, uint32_t factor, uint32_t offse
     if (piece->encoding == ENCODING_RUNS)
         return decode_runs(bytes, view->count, piece->width, how, numbers);
     if (piece->encoding == ENCODING_COUNTING || (piece->encoding == ENCODING_PACKED && piece->width == 0)) {
-        count_up(view->count, piece->width ? factor : 0, offset, numbers);
+        integers_count_up(view->count, piece->width ? factor : 0, offset, numbers);
         return true;
     }
     if (piece->encoding != ENCODING_PACKED || bytes.length != bitpack_bytes(view->count, piece->width))
@@ -251,7 +245,7 @@ bool piece_decode_digits(const PieceView *view, const Bounds *bounds, uint32_t *
 {
     const Piece *piece = view->piece;
     if (piece->encoding == ENCODING_NULLS) {
-        count_up(view->count, 0, null_digit_of(bounds), digits);
+        integers_count_up(view->count, 0, null_digit_of(bounds), digits);
         return true;
     }
     uint32_t first_digit = (uint32_t)(distance(bounds->min, view->min) / bounds->stride);
